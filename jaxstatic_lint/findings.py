@@ -1,0 +1,146 @@
+"""What the analyser reports. Every layer may import this module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """Rows and columns count from 1, columns in code points. In a notebook, rows restart in each cell."""
+
+    row: int
+    column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of source. `filename` is absolute, `end` is exclusive, `cell` counts all cells from 1."""
+
+    filename: str
+    start: Position
+    end: Position
+    cell: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One step on the way to a fault: where a value became traced, a call it passed, or its use."""
+
+    span: Span
+    message: str
+    label: str = "passed here"
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    span: Span
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    applicability: Literal["safe", "unsafe"]
+    message: str
+    edits: tuple[Edit, ...]
+
+
+RepairKind = Literal[
+    "mark-static", "unmark-static", "rename-static", "list-to-tuple", "untrace-call", "bind-operand", "use-at-set"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """A change that a rule asks for, in terms of meaning. The `fixes` package works out the edits.
+
+    | kind | `target` | other fields |
+    |---|---|---|
+    | mark-static, unmark-static | the jit: a bare decorator, or the call with its options | `name`, `index` |
+    | rename-static | the same | `name` is misspelt, `replacement` is right |
+    | list-to-tuple | the list display | |
+    | untrace-call | a `jnp` or `lax` call on static values | `name` is its full dotted name |
+    | bind-operand | the operand's expression | `related`: the kernel's expression; `name`, `index` |
+    | use-at-set | the assignment statement | |
+
+    `index` is the parameter's position as that transform counts it, or None if it has none.
+    """
+
+    kind: RepairKind
+    target: Span
+    name: str = ""
+    index: int | None = None
+    replacement: str = ""
+    related: Span | None = None
+    safe: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Where analysis started: a module's top level, a function or method, or a transformed function.
+
+    `qualname` is as Python spells it (`Model.step`, `make.<locals>.step`); empty for the top level.
+    `owner` is the class whose instance is `self`, which for an inherited method is the subclass.
+    `transform` is the full name of the transform, and `transform_span` is where it is applied.
+    `traced` names the parameters that the analysis passed tracers for; other defaults were left out.
+    """
+
+    kind: Literal["module", "function", "transformed"]
+    span: Span
+    qualname: str = ""
+    owner: str = ""
+    transform: str = ""
+    transform_span: Span | None = None
+    traced: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    """What the verifier must see to confirm a finding.
+
+    `sites`: for an error, the statements in which JAX may raise (of a compound statement, its header).
+    For a warning, see its rule. `subject` is the parameter, attribute or function that the rule is about.
+    """
+
+    entry: Entry
+    sites: tuple[Span, ...]
+    subject: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One predicted fault. If it happens in another file, the last step of `trace` is that place."""
+
+    code: str
+    name: str
+    severity: Severity
+    message: str
+    help: str
+    span: Span
+    label: str = ""
+    trace: tuple[Step, ...] = ()
+    raises: tuple[str, ...] = ()
+    raises_text: str = ""
+    fault: Span | None = None
+    fix: Fix | None = None
+    repairs: tuple[Repair, ...] = field(default=(), compare=False)
+    witness: Witness | None = field(default=None, compare=False)
+
+    @property
+    def last_step(self) -> Span:
+        """Where the fault itself is: `span`, unless that is only the call that leads to another file."""
+        return self.fault or self.span
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """What a name holds at one place, on one analysed path. A place may have several facts."""
+
+    span: Span
+    name: str
+    state: Literal["traced", "static", "ref"]
+    reason: str
+    is_transformed_parameter: bool = False

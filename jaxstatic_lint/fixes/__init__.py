@@ -1,0 +1,1 @@
+"""Turns a finding's repair into source edits, and applies them."""

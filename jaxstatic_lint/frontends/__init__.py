@@ -1,0 +1,1 @@
+"""The command line, output formats, flake8 plugin and language server."""

@@ -1,0 +1,1 @@
+"""Settings, file discovery, import resolution, baselines and the cache."""

@@ -1,0 +1,1 @@
+"""One file a rule: each turns an event into a finding, or stays silent."""

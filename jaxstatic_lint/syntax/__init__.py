@@ -1,0 +1,1 @@
+"""Source in, tree out: decoding, parsing, positions, notebooks and noqa comments."""

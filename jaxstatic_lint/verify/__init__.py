@@ -1,0 +1,1 @@
+"""The runtime verifier. Its child process is the only importer of JAX."""
