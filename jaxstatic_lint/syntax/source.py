@@ -3,46 +3,124 @@
 from __future__ import annotations
 
 import ast
-import io
-import tokenize
+from bisect import bisect_right
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 from jaxstatic_lint.findings import Position, Span
+from jaxstatic_lint.syntax.decoding import decode
+from jaxstatic_lint.syntax.errors import TextError, UnreadableError
+from jaxstatic_lint.syntax.limits import MAX_CODE_SIZE, MAX_DEPTH, MAX_NOTEBOOK_SIZE, check_depth, check_size
+from jaxstatic_lint.syntax.notebook import Cell, is_notebook, read_notebook
+from jaxstatic_lint.syntax.parsing import parse_text
+from jaxstatic_lint.syntax.stack import with_deep_stack
+
+__all__ = ["Source", "SourceText", "UnreadableError", "parse_source", "read_source_text"]
 
 
-class UnreadableError(Exception):
-    """The file cannot be analysed; becomes JXS901."""
+class SourceText:
+    """A file before parsing: enough to show its lines and read its noqa comments.
 
-    def __init__(self, reason: str, span: Span) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.span = span
+    `text` is Python with `\\n` line ends. For a notebook it is all the `cells`, with magics replaced.
+    """
 
-
-class Source:
-    """`text` is the Python that `tree` describes, with `\\n` line ends. Nobody changes the tree."""
-
-    def __init__(self, path: str, text: str, tree: ast.Module) -> None:
+    def __init__(self, path: str, text: str, cells: tuple[Cell, ...] = ()) -> None:
         self.path = path
         self.text = text
+        self.cells = cells
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The lines of `text`. Unlike `str.splitlines`, Python ends no line at a form feed."""
+        return self.text.split("\n")
+
+    def line(self, span: Span) -> str:
+        """The span's first line as the user wrote it, without its end; empty if there is no such line."""
+        cell = self._cell(span)
+        lines = cell.lines if cell else [] if self.cells else self.lines
+        return lines[span.start.row - 1] if 0 < span.start.row <= len(lines) else ""
+
+    def text_rows(self, span: Span) -> tuple[int, int]:
+        """The first and last row of `span` in `text`, from 1. Columns are the same in both."""
+        cell = self._cell(span)
+        shift = cell.first_row - 1 if cell else 0
+        return span.start.row + shift, span.end.row + shift
+
+    def text_span(self, start: Position, end: Position) -> Span:
+        """The user's span for a stretch of `text`: the inverse of `text_rows`."""
+        if not self.cells:
+            return Span(self.path, start, end)
+        # The line before a cell is ours, and counts as the cell's first.
+        cell = self.cells[max(bisect_right(self.cells, start.row + 1, key=attrgetter("first_row")) - 1, 0)]
+
+        def within_cell(position: Position) -> Position:
+            row = position.row - cell.first_row + 1
+            if row > len(cell.lines):
+                return Position(len(cell.lines), len(cell.lines[-1]) + 1)
+            return Position(row, position.column) if row > 0 else Position(1, 1)
+
+        return Span(self.path, within_cell(start), within_cell(end), cell.number)
+
+    def _cell(self, span: Span) -> Cell | None:
+        return next((cell for cell in self.cells if cell.number == span.cell), None)
+
+
+class Source(SourceText):
+    """`text` is the Python that `tree` describes. Nobody changes the tree."""
+
+    def __init__(self, path: str, text: str, tree: ast.Module, cells: tuple[Cell, ...] = ()) -> None:
+        super().__init__(path, text, cells)
         self.tree = tree
 
     def span(self, node: ast.AST, last: ast.AST | None = None) -> Span:
         """From the start of `node` to the end of `last`, or of `node` itself."""
-        lines = self.text.split("\n")
+        return self.text_span(*self._extent(node, last or node))
 
-        def position(row: int, offset: int) -> Position:
-            return Position(row, len(lines[row - 1].encode()[:offset].decode()) + 1)
+    def segment(self, node: ast.AST) -> str:
+        """The text of `node`, less any parentheses around it."""
+        start, end = self._extent(node, node)
+        lines = self.lines[start.row - 1 : end.row]
+        lines[-1] = lines[-1][: end.column - 1]
+        return "\n".join(lines)[start.column - 1 :]
 
-        last = last or node
-        return Span(self.path, position(node.lineno, node.col_offset), position(last.end_lineno, last.end_col_offset))
+    def _extent(self, first: Any, last: Any) -> tuple[Position, Position]:
+        return self._position(first.lineno, first.col_offset), self._position(
+            last.end_lineno, last.end_col_offset
+        )
+
+    def _position(self, row: int, utf8_offset: int) -> Position:
+        line = self.lines[row - 1]
+        if line.isascii():
+            return Position(row, utf8_offset + 1)
+        return Position(row, len(line.encode()[:utf8_offset].decode(errors="ignore")) + 1)
+
+
+def read_source_text(path: str, content: bytes | str) -> SourceText:
+    """Decode a Python file or a notebook, which may have syntax errors. Raises `UnreadableError`."""
+    try:
+        if is_notebook(path):
+            check_size(content, MAX_NOTEBOOK_SIZE, "the notebook")
+            return SourceText(path, *with_deep_stack(read_notebook, decode(content, "utf-8")))
+        check_size(content, MAX_CODE_SIZE, "the file")
+        return SourceText(path, decode(content))
+    except TextError as error:
+        position = Position(error.row, error.column)
+        raise UnreadableError(error.reason, Span(path, position, position)) from error
 
 
 def parse_source(path: str, content: bytes | str) -> Source:
     """Parse a Python file or a notebook. A `str` is an editor's buffer, already decoded."""
+    return with_deep_stack(_parse, read_source_text(path, content))
+
+
+def _parse(unparsed: SourceText) -> Source:
     try:
-        if isinstance(content, bytes):
-            content = content.decode(tokenize.detect_encoding(io.BytesIO(content).readline)[0])
-        text = content.replace("\r\n", "\n").replace("\r", "\n")
-        return Source(path, text, ast.parse(text))
-    except (SyntaxError, ValueError) as error:
-        raise UnreadableError(str(error), Span(path, Position(1, 1), Position(1, 1))) from error
+        source = Source(unparsed.path, unparsed.text, parse_text(unparsed.text), unparsed.cells)
+        if len(source.text) >= MAX_DEPTH:
+            check_depth(source.tree, source.lines)
+    except TextError as error:
+        row = min(max(error.row, 1), len(unparsed.lines))
+        position = Position(row, min(max(error.column, 1), len(unparsed.lines[row - 1]) + 1))
+        raise UnreadableError(error.reason, unparsed.text_span(position, position)) from error
+    return source

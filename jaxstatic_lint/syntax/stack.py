@@ -1,0 +1,90 @@
+"""Room for code that recurses over a tree as deep as the limits allow."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ParamSpec, TypeVar
+
+from jaxstatic_lint.syntax.limits import MAX_DEPTH
+
+RECURSION_LIMIT = 6 * MAX_DEPTH + 10_000
+_STACK_BYTES = 128 * 1024 * 1024  # Address space: pages are only committed when touched.
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+_lock = threading.Lock()
+_replaced_limits: list[int] = []
+
+
+class _DeepThread(threading.Thread):
+    """Only a new thread can choose the size of its C stack."""
+
+    def start(self) -> None:
+        with _lock:
+            previous = threading.stack_size(_STACK_BYTES)
+            try:
+                super().start()
+            finally:
+                threading.stack_size(previous)
+
+    def interrupt(self) -> None:
+        import ctypes
+
+        if self.ident is not None:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(self.ident), ctypes.py_object(KeyboardInterrupt)
+            )
+
+
+@contextmanager
+def _raised_recursion_limit() -> Iterator[None]:
+    """The limit is shared by all threads, so the last one to leave puts back what the first one found."""
+    with _lock:
+        _replaced_limits.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(RECURSION_LIMIT, sys.getrecursionlimit()))
+    try:
+        yield
+    finally:
+        with _lock:
+            sys.setrecursionlimit(_replaced_limits.pop())
+
+
+def with_deep_stack(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    """Call `function` with room for `RECURSION_LIMIT` frames. A nested call costs nothing.
+
+    Python 3.12 and later cap recursion that passes through C (`map`, a generator given to `tuple`,
+    `__init__`) at some hundreds of levels whatever we do. Plain calls and comprehensions are not capped.
+    """
+    if isinstance(threading.current_thread(), _DeepThread):
+        return function(*args, **kwargs)
+    results: list[_T] = []
+    errors: list[BaseException] = []
+    finished = threading.Event()
+
+    def run() -> None:
+        try:
+            with _raised_recursion_limit():
+                results.append(function(*args, **kwargs))
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            finished.set()
+
+    thread = _DeepThread(target=run, daemon=True)
+    try:
+        thread.start()
+        finished.wait()
+    except BaseException:
+        # Ctrl-C reaches only the main thread: pass it on, or the work would go on unseen.
+        if not finished.is_set() and thread.is_alive():
+            thread.interrupt()
+            finished.wait(1)
+        raise
+    thread.join()
+    if errors:
+        raise errors.pop()
+    return results[0]
