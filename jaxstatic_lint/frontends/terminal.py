@@ -1,0 +1,86 @@
+"""Showing users' text and paths safely, in colour where that is wanted."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from typing import TextIO
+
+from jaxstatic_lint.findings import Span
+
+_STYLES = {"bold": "1", "error": "1;31", "good": "1;32", "warning": "1;33", "frame": "1;34", "help": "1;36"}
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal or reorder itself: other characters become escapes."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or c in "\xa0\u3000" else c.encode("unicode_escape").decode() for c in text
+    )
+
+
+def relative(path: str) -> str:
+    try:
+        return os.path.relpath(path)
+    except ValueError:  # On another drive.
+        return path
+
+
+def place(span: Span, *, column: bool = True) -> str:
+    cell = "" if span.cell is None else f":cell {span.cell}"
+    text = f"{printable(relative(span.filename))}{cell}:{span.start.row}"
+    return f"{text}:{span.start.column}" if column else text
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def wants_colour(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return os.environ.get("FORCE_COLOR", "") not in ("", "0") or _is_terminal(stream)
+
+
+def paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
+
+
+def complain(message: str, level: str = "error") -> None:
+    """One line on stderr."""
+    print(f"jaxstatic-lint: {level}: {printable(message)}", file=sys.stderr)
+
+
+class ProgressBar:
+    """A context manager to call with `(done, total)`. It draws on a terminal, once a run proves long."""
+
+    DELAY = 0.5
+    INTERVAL = 0.1
+    WIDTH = 24
+
+    def __init__(self, verb: str = "Checking") -> None:
+        self._verb = verb
+        self._enabled = _is_terminal(sys.stderr)
+        self._due = time.monotonic() + self.DELAY
+        self._drawn = 0
+
+    def __enter__(self) -> ProgressBar:
+        return self
+
+    def __call__(self, done: int, total: int) -> None:
+        if self._enabled and time.monotonic() >= self._due:
+            self._due = time.monotonic() + self.INTERVAL
+            bar = "#" * (self.WIDTH * done // max(total, 1))
+            text = f"{self._verb} [{bar:-<{self.WIDTH}}] {done}/{total} files"
+            print(f"\r{text:{self._drawn}}", end="", file=sys.stderr, flush=True)
+            self._drawn = max(self._drawn, len(text))
+
+    def __exit__(self, *exception: object) -> None:
+        if self._drawn:
+            print(f"\r{' ' * self._drawn}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,203 @@
+"""`[tool.jaxstatic-lint]`, looked up from each file's own folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from jaxstatic_lint.findings import Finding
+from jaxstatic_lint.project.errors import UsageError, nearest
+from jaxstatic_lint.project.patterns import Patterns, ancestors, is_valid_pattern
+from jaxstatic_lint.project.selection import enabled_codes, parse_selectors
+from jaxstatic_lint.project.text import decode, read_if_present
+
+TABLE = "jaxstatic-lint"
+KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "source-roots", "jit-wrappers")
+
+
+class Settings(NamedTuple):
+    """`path` is the `pyproject.toml` that they came from, if any. `source_roots` are absolute."""
+
+    path: str | None = None
+    codes: frozenset[str] = enabled_codes(None, (), ())
+    exclude: tuple[Patterns, ...] = ()
+    per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
+    source_roots: tuple[str, ...] = ()
+    jit_wrappers: tuple[str, ...] = ()
+
+    def excludes(self, path: str, *, is_folder: bool = False) -> bool:
+        return any(patterns.verdict(path, is_folder=is_folder) for patterns in self.exclude)
+
+    def reports(self, code: str, path: str) -> bool:
+        return code in self.codes and not any(
+            code.startswith(ignored) and patterns.verdict(path) for patterns, ignored in self.per_file_ignores
+        )
+
+    def reported(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        return tuple(finding for finding in findings if self.reports(finding.code, finding.span.filename))
+
+
+class SettingsFinder:
+    """Finds the settings of a file: those of the nearest `pyproject.toml` that has our table.
+
+    `select` replaces the table's choice of rules. The other arguments add to the table.
+    """
+
+    def __init__(
+        self,
+        *,
+        select: Iterable[str] | None = None,
+        extend_select: Iterable[str] = (),
+        ignore: Iterable[str] = (),
+        exclude: Iterable[str] = (),
+    ) -> None:
+        self._select = None if select is None else parse_selectors(select, "--select")
+        self._extend_select = parse_selectors(extend_select, "--extend-select")
+        self._ignore = parse_selectors(ignore, "--ignore")
+        self._exclude = _command_line_patterns(list(exclude))
+        self._by_folder: dict[str, Settings] = {}
+
+    def for_file(self, path: str) -> Settings:
+        """`path` is absolute. Raises `UsageError` if the settings are wrong."""
+        return self.for_folder(os.path.dirname(path))
+
+    def for_folder(self, folder: str) -> Settings:
+        passed = []
+        for candidate in ancestors(folder):
+            passed.append(candidate)
+            if settings := self._by_folder.get(candidate) or self._read(candidate):
+                break
+        else:
+            settings = Settings(codes=self._codes(None, (), ()), exclude=self._exclude)
+        self._by_folder.update(dict.fromkeys(passed, settings))
+        return settings
+
+    def excludes(self, path: str) -> bool:
+        return self.for_file(path).excludes(path)
+
+    def forget(self) -> None:
+        self._by_folder.clear()
+
+    def _codes(
+        self, select: tuple[str, ...] | None, extend_select: tuple[str, ...], ignore: tuple[str, ...]
+    ) -> frozenset[str]:
+        if self._select is not None:
+            return enabled_codes(self._select, self._extend_select, self._ignore)
+        configured = enabled_codes(select, (*extend_select, *self._extend_select), ignore)
+        return frozenset(code for code in configured if not code.startswith(self._ignore))
+
+    def _read(self, folder: str) -> Settings | None:
+        path = os.path.join(folder, "pyproject.toml")
+        table = _read_table(path)
+        if table is None:
+            return None
+        try:
+            return self._interpret(path, table)
+        except UsageError as error:
+            raise UsageError(f"{path}: [tool.{TABLE}] {error}") from None
+
+    def _interpret(self, path: str, table: dict[str, Any]) -> Settings:
+        folder = os.path.dirname(path)
+        for key in table:
+            if key not in KEYS:
+                match = nearest(key, KEYS)
+                advice = f"did you mean `{match}`?" if match else f"the keys are {', '.join(KEYS)}"
+                raise UsageError(f"unknown key `{key}`; {advice}")
+
+        def strings(key: str) -> list[str]:
+            return _strings(table.get(key, []), key)
+
+        select, extend_select, ignore = (
+            parse_selectors(strings(key), key) for key in ("select", "extend-select", "ignore")
+        )
+        exclude = (_patterns(folder, strings("exclude"), "exclude"),) if strings("exclude") else ()
+        return Settings(
+            path,
+            self._codes(select if "select" in table else None, extend_select, ignore),
+            exclude + self._exclude,
+            _per_file_ignores(folder, table.get("per-file-ignores", {})),
+            tuple(_source_root(folder, root) for root in strings("source-roots")),
+            tuple(_dotted_name(name) for name in strings("jit-wrappers")),
+        )
+
+
+def _read_table(path: str) -> dict[str, Any] | None:
+    content = read_if_present(path)
+    # Bytes that are not UTF-8 are nearly always in a comment or an author's name: none of our business.
+    text = decode(content or b"", "replace")
+    if "jaxstatic" not in text.lower():
+        return None
+
+    import tomllib
+
+    try:
+        tools = tomllib.loads(text).get("tool", {})
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    if not isinstance(tools, dict):
+        return None
+    for name in tools:
+        if name != TABLE and name.lower().startswith("jaxstatic"):
+            raise UsageError(f"{path}: unknown table [tool.{name}]; did you mean [tool.{TABLE}]?")
+    table = tools.get(TABLE)
+    if table is None or isinstance(table, dict):
+        return table
+    raise UsageError(f"{path}: `tool.{TABLE}` must be a table")
+
+
+def _strings(value: object, key: str) -> list[str]:
+    values = [value] if isinstance(value, str) else value
+    if not isinstance(values, list) or not all(isinstance(item, str) for item in values):
+        raise UsageError(f"{key}: expected a list of strings, not {value!r}")
+    return [item.strip() for item in values]
+
+
+def _patterns(folder: str, patterns: list[str], where: str) -> Patterns:
+    def portable(pattern: str) -> str:
+        pattern = pattern.replace("\\", "/")
+        return pattern[1:] if pattern.startswith("./") else pattern
+
+    for pattern in patterns:
+        if not is_valid_pattern(portable(pattern)):
+            raise UsageError(f"{where}: `{pattern}` is not a valid pattern")
+    return Patterns(folder, map(portable, patterns))
+
+
+def _command_line_patterns(patterns: list[str]) -> tuple[Patterns, ...]:
+    """Paths are relative to the working directory. A bare name also matches outside that directory."""
+    found = []
+    for pattern in filter(None, (part.strip() for word in patterns for part in word.split(","))):
+        if os.path.isabs(pattern) or pattern.startswith(".."):
+            folder, name = os.path.split(os.path.abspath(pattern))
+            while any(character in folder for character in "*?") and not os.path.isdir(folder):
+                folder, parent = os.path.split(folder)
+                name = f"{parent}/{name}"
+            found.append(_patterns(folder, [f"/{name}"], "--exclude"))
+        else:
+            found.append(_patterns(os.getcwd(), [pattern], "--exclude"))
+    return tuple(found)
+
+
+def _per_file_ignores(folder: str, table: object) -> tuple[tuple[Patterns, tuple[str, ...]], ...]:
+    key = "per-file-ignores"
+    if not isinstance(table, dict):
+        raise UsageError(f'{key}: expected a table such as {{ "tests/*" = ["JXS603"] }}, not {table!r}')
+    return tuple(
+        (_patterns(folder, [pattern], key), parse_selectors(_strings(codes, f'{key}."{pattern}"'), key))
+        for pattern, codes in table.items()
+    )
+
+
+def _source_root(folder: str, root: str) -> str:
+    path = os.path.normpath(os.path.join(folder, root.replace("\\", "/")))
+    if not os.path.isdir(path):
+        raise UsageError(f"source-roots: `{root}` is not a folder")
+    return path
+
+
+def _dotted_name(name: str) -> str:
+    parts = name.split(".")
+    if len(parts) < 2 or not all(part.isidentifier() for part in parts):
+        raise UsageError(f"jit-wrappers: `{name}` is not a full dotted name such as `package.module.jit`")
+    return name
