@@ -61,10 +61,10 @@ def check_files(
     jobs: int | None = 1,
     progress: Progress | None = None,
 ) -> Result:
-    """Check what `discover` found. `contents` stand in for files on disk, and turn the cache off."""
+    """Check what `discover` found. `contents` stand in for files on disk."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be 1 or more, not {jobs}")
-    cache = None if cache_dir is None or contents else Cache(os.fspath(cache_dir), settings)
+    cache = None if cache_dir is None else Cache(os.fspath(cache_dir), settings, contents or {})
     outcomes = {folder: _unlisted(folder, reason) for folder, reason in (unlisted or {}).items()}
     failures = []
     try:

@@ -9,9 +9,10 @@ from jaxstatic_lint.findings import Finding, Span
 from jaxstatic_lint.project.results import FileResult
 from jaxstatic_lint.project.selection import UNREADABLE
 from jaxstatic_lint.project.settings import SettingsFinder
-from jaxstatic_lint.project.text import decode, read_if_present
+from jaxstatic_lint.project.text import read_if_present
+from jaxstatic_lint.syntax.limits import MAX_NOTEBOOK_SIZE
 from jaxstatic_lint.syntax.noqa import is_suppressed
-from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.syntax.source import Source, UnreadableError, read_source_text
 
 
 class Session:
@@ -94,11 +95,12 @@ class Session:
     def _line(self, finding: Finding, span: Span) -> str:
         if finding.code != UNREADABLE:
             return self._source_at(finding, span).line(span)
-        if span.cell is not None or span.start == span.end:
+        try:
+            if (content := self._contents.get(span.filename)) is None:
+                content = read_if_present(span.filename, limit=MAX_NOTEBOOK_SIZE) or b""
+            return read_source_text(span.filename, content).line(span)
+        except UnreadableError:
             return ""
-        content = self._contents.get(span.filename) or read_if_present(span.filename) or b""
-        text = decode(content.encode(errors="replace") if isinstance(content, str) else content, "replace")
-        return "".join(text.split("\n", span.start.row)[span.start.row - 1 : span.start.row])
 
     def _analyser(self, path: str) -> Analyser:
         settings = self.settings.for_file(path)

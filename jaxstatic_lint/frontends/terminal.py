@@ -35,7 +35,8 @@ def place(span: Span, *, column: bool = True) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    ending = "es" if noun.endswith("x") else "s"
+    return f"{count} {noun}{'' if count == 1 else ending}"
 
 
 def _is_terminal(stream: TextIO) -> bool:

@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Mapping
 from functools import cache
 from importlib.machinery import PathFinder
 from typing import Any
@@ -81,13 +82,15 @@ class _Shard:
 
 
 class Cache:
-    """Serves one run: it looks at each dependency once."""
+    """Serves one run: it looks at each dependency once. `contents` stand in for files on disk."""
 
-    def __init__(self, folder: str, settings: SettingsFinder) -> None:
+    def __init__(self, folder: str, settings: SettingsFinder, contents: Mapping[str, bytes | str]) -> None:
         self._folder = folder
         self._settings = settings
         self._shards: dict[str, _Shard] = {}
-        self._fingerprints: dict[tuple[str, bool], str] = {}
+        self._fingerprints: dict[tuple[str, bool], str] = {
+            (path, False): digest(content) for path, content in contents.items()
+        }
 
     def get(self, path: str) -> FileResult | None:
         shard = self._shard(path)

@@ -52,10 +52,12 @@ class SettingsFinder:
         ignore: Iterable[str] = (),
         exclude: Iterable[str] = (),
     ) -> None:
-        self._select = None if select is None else parse_selectors(select, "--select")
+        self._select = None if select is None else parse_selectors(_words(select), "--select")
+        if self._select == ():
+            raise UsageError("--select: expected at least one rule code")
         self._extend_select = parse_selectors(extend_select, "--extend-select")
-        self._ignore = parse_selectors(ignore, "--ignore")
-        self._exclude = _command_line_patterns(list(exclude))
+        self._ignore = parse_selectors(_words(ignore), "--ignore")
+        self._exclude = _command_line_patterns(_words(exclude))
         self._by_folder: dict[str, Settings] = {}
 
     def for_file(self, path: str) -> Settings:
@@ -144,6 +146,10 @@ def _read_table(path: str) -> dict[str, Any] | None:
     if table is None or isinstance(table, dict):
         return table
     raise UsageError(f"{path}: `tool.{TABLE}` must be a table")
+
+
+def _words(words: Iterable[str]) -> list[str]:
+    return [words] if isinstance(words, str) else list(words)
 
 
 def _strings(value: object, key: str) -> list[str]:

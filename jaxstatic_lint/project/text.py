@@ -14,11 +14,11 @@ def decode(content: bytes, errors: str = "strict") -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_if_present(path: str) -> bytes | None:
-    """None unless `path` is a regular file that can be read."""
-    if not os.path.isfile(path):
-        return None
+def read_if_present(path: str, limit: int = 1 << 30) -> bytes | None:
+    """None unless `path` is a regular file of at most `limit` bytes that can be read."""
     try:
+        if not os.path.isfile(path) or os.path.getsize(path) > limit:
+            return None
         with open(path, "rb") as file:
             return file.read()
     except OSError:

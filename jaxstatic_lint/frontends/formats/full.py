@@ -36,13 +36,16 @@ def render_finding(
         label = finding.label if span == finding.last_step else ""
         rows += _excerpt(lines.get(span, ""), span, label, finding.severity, gutter, colour)
 
+    rows += [f"  {row}" for row in explanation(finding, colour, others)]
+    return "\n".join(rows)
+
+
+def explanation(finding: Finding, colour: bool = False, others: Sequence[Finding] = ()) -> list[str]:
     notes = [(step.label, f"{place(step.span, column=False)}  {step.message}") for step in finding.trace]
     if raises := finding.raises_text or " or ".join(finding.raises):
         notes.append(("JAX raises", raises))
     width = max((len(label) for label, _ in notes), default=0) + 1
-    rows += [
-        f"  {paint(f'{label}:'.ljust(width), 'bold', colour)} {printable(text)}" for label, text in notes
-    ]
+    rows = [f"{paint(f'{label}:'.ljust(width), 'bold', colour)} {printable(text)}" for label, text in notes]
 
     advice = [("help", finding.help)] if finding.help else []
     if finding.fix:
@@ -52,8 +55,7 @@ def render_finding(
         advice.append(("also reached from", f"{place(other.span)}  {other.message}"))
         if other.help and ("help", other.help) not in advice:
             advice.append(("help", other.help))
-    rows += [f"  {paint(f'{label}:', 'help', colour)} {printable(text)}" for label, text in advice]
-    return "\n".join(rows)
+    return rows + [f"{paint(f'{label}:', 'help', colour)} {printable(text)}" for label, text in advice]
 
 
 def _excerpt(line: str, span: Span, label: str, severity: str, gutter: int, colour: bool) -> list[str]:

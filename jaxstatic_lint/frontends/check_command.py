@@ -1,0 +1,195 @@
+"""`jaxstatic-lint check`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import TextIO
+
+from jaxstatic_lint.api import check_files
+from jaxstatic_lint.frontends.arguments import Parser
+from jaxstatic_lint.frontends.terminal import ProgressBar, complain, paint, plural, relative, wants_colour
+from jaxstatic_lint.project.baseline import Baseline
+from jaxstatic_lint.project.cache import default_cache_dir
+from jaxstatic_lint.project.discovery import Discovery, discover
+from jaxstatic_lint.project.errors import UsageError
+from jaxstatic_lint.project.results import Result
+from jaxstatic_lint.project.settings import SettingsFinder
+
+FORMATS = ("full", "concise", "json", "sarif", "github")
+
+
+def main(argv: list[str]) -> int:
+    arguments = _parse(argv)
+    run = _Run(arguments)
+    result = run.check(run.stdin)
+    if arguments.write_baseline:
+        return run.write_baseline(result)
+    if arguments.fix or arguments.diff:
+        return run.fix(result)
+    return run.report(result, sys.stdout)
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        "check",
+        "Report JAX tracing errors in Python files and notebooks. Never runs or imports them.",
+        "Exit status: 0 no errors, 1 errors, 2 bad usage or an internal fault. "
+        "Settings are read from [tool.jaxstatic-lint] in pyproject.toml.",
+    )
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="files or folders (default: this folder), or - for stdin")
+    add("--output-format", choices=FORMATS, default="full", metavar="FORMAT", help=", ".join(FORMATS))
+    add("--select", action="append", metavar="CODES", help="report only these codes or prefixes")
+    add("--ignore", action="append", default=[], metavar="CODES", help="leave out these codes or prefixes")
+    add("--exclude", action="append", default=[], metavar="PATTERNS", help="skip these files and folders")
+    add("--stdin-filename", metavar="PATH", help="check stdin as if it were saved here")
+    add("--fix", action="store_true", help="apply the fixes that cannot change working behaviour")
+    add("--unsafe-fixes", action="store_true", help="with --fix or --diff, take the other fixes too")
+    add("--diff", action="store_true", help="print what --fix would change, and change nothing")
+    add("--baseline", metavar="FILE", help="hide the findings that are listed in this file")
+    add("--write-baseline", action="store_true", help="list today's findings in the --baseline file")
+    add("--cache-dir", metavar="DIR", help="keep the cache here, not in the user's cache folder")
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
+    add("--jobs", type=int, metavar="N", help="the number of processes (default: up to one for each core)")
+    add("--error-on-warning", action="store_true", help="exit 1 for warnings too")
+    add("--verbose", action="store_true", help="say where the analysis gave up, and show our tracebacks")
+    return parser
+
+
+def _parse(argv: list[str]) -> Namespace:
+    arguments = build_parser().parse(argv)
+    if not arguments.paths:
+        arguments.paths = ["-" if arguments.stdin_filename else "."]
+    if arguments.paths != ["-"] and ("-" in arguments.paths or arguments.stdin_filename):
+        raise UsageError("stdin (`-`, --stdin-filename) cannot be checked together with other paths")
+    if arguments.write_baseline and not arguments.baseline:
+        raise UsageError("--write-baseline needs --baseline FILE")
+    if arguments.write_baseline and (arguments.fix or arguments.diff):
+        raise UsageError("--write-baseline cannot be combined with --fix or --diff")
+    return arguments
+
+
+class _Run:
+    def __init__(self, arguments: Namespace) -> None:
+        self._arguments = arguments
+        self._settings = SettingsFinder(
+            select=arguments.select, ignore=arguments.ignore, exclude=arguments.exclude
+        )
+        self._baseline = None
+        if arguments.baseline is not None:
+            self._baseline = Baseline(arguments.baseline, may_be_new=arguments.write_baseline)
+        self._cache_dir = None if arguments.no_cache else arguments.cache_dir or default_cache_dir()
+        self.stdin: dict[str, bytes] = {}
+        if arguments.paths == ["-"]:
+            path = os.path.abspath(arguments.stdin_filename or "stdin")
+            self.stdin[path] = sys.stdin.buffer.read() if sys.stdin else b""
+            self._cache_dir = None
+            self._found = Discovery([] if self._settings.excludes(path) else [path], {})
+        else:
+            self._found = discover(arguments.paths, self._settings)
+
+    def check(self, contents: Mapping[str, bytes]) -> Result:
+        with ProgressBar() as progress:
+            result = check_files(
+                self._found.files,
+                self._settings,
+                contents=contents,
+                unlisted=self._found.unlisted,
+                cache_dir=self._cache_dir,
+                jobs=self._arguments.jobs,
+                progress=progress,
+            )
+        if self._baseline and not self._arguments.write_baseline:
+            return self._baseline.subtract(result)
+        return result
+
+    def write_baseline(self, result: Result) -> int:
+        assert self._baseline
+        self._baseline.write(result, self._settings)
+        self._print_troubles(result)
+        print(f"Wrote {plural(len(result.findings), 'finding')} to the baseline.", file=sys.stderr)
+        return 2 if result.failures else 0
+
+    def fix(self, result: Result) -> int:
+        from jaxstatic_lint.frontends.fix_loop import fix_until_stable
+
+        fixed = fix_until_stable(result, self.check, self.stdin, unsafe=self._arguments.unsafe_fixes)
+        if self._arguments.diff:
+            sys.stdout.buffer.write(fixed.diff())
+            sys.stdout.flush()
+            self._print_troubles(result)
+            summary = f"Would apply {plural(fixed.count, 'fix')} to {plural(len(fixed.after), 'file')}."
+            print(summary + self._fix_hint(fixed.result), file=sys.stderr)
+            return self._status(result) or int(bool(fixed.after))
+        if self.stdin:
+            sys.stdout.buffer.write(b"".join((self.stdin | fixed.after).values()))
+            return self.report(fixed.result, sys.stderr, fixed.count)
+        if problems := fixed.write():
+            self.report(self.check({}), sys.stdout)
+            for problem in problems:
+                complain(problem)
+            return 2
+        return self.report(fixed.result, sys.stdout, fixed.count)
+
+    def report(self, result: Result, stream: TextIO, fixes_applied: int = 0) -> int:
+        output_format = self._arguments.output_format
+        stream.write(_render(result, output_format, wants_colour(stream)))
+        stream.flush()
+        self._print_troubles(result)
+        if result.files and output_format not in ("json", "sarif"):
+            applied = f"Applied {plural(fixes_applied, 'fix')}. " if fixes_applied else ""
+            print(applied + _summary(result) + self._fix_hint(result), file=sys.stderr)
+        return self._status(result)
+
+    def _print_troubles(self, result: Result) -> None:
+        if not result.files:
+            complain("no file was checked: none was found, or all are excluded or ignored", "notice")
+        for note in result.notes if self._arguments.verbose else ():
+            complain(note, "note")
+        for failure in result.failures:
+            if self._arguments.verbose:
+                print(failure.details, end="", file=sys.stderr)
+            advice = " (--verbose shows where)" if failure.details and not self._arguments.verbose else ""
+            complain(f"{relative(failure.filename)}: not checked, internal fault: {failure.reason}{advice}")
+
+    def _fix_hint(self, result: Result) -> str:
+        fixes = [finding.fix for finding in result.findings if finding.fix]
+        safe = sum(fix.applicability == "safe" for fix in fixes)
+        counts = {"--fix": safe, "--fix --unsafe-fixes": len(fixes) - safe}
+        if self._arguments.fix or self._arguments.diff:
+            # What is left although it was asked for cannot be applied.
+            counts = {} if self._arguments.unsafe_fixes else {"--unsafe-fixes": len(fixes) - safe}
+        return "".join(f" {count} fixable with {flags}." for flags, count in counts.items() if count)
+
+    def _status(self, result: Result) -> int:
+        if result.failures:
+            return 2
+        failing = ("error", "warning") if self._arguments.error_on_warning else ("error",)
+        return int(any(finding.severity in failing for finding in result.findings))
+
+
+def _render(result: Result, output_format: str, colour: bool) -> str:
+    if output_format == "full":
+        from jaxstatic_lint.frontends.formats import full
+
+        return full.render(result.findings, result.lines, colour)
+    from jaxstatic_lint.frontends.formats import concise, github, json_format, sarif
+
+    if output_format == "concise":
+        return concise.render(result.findings, colour)
+    if output_format == "json":
+        return json_format.render(result.findings)
+    return sarif.render(result) if output_format == "sarif" else github.render(result.findings)
+
+
+def _summary(result: Result) -> str:
+    colour = wants_colour(sys.stderr)
+    files = plural(len(result.files) - len(result.failures), "file")
+    severities = [finding.severity for finding in result.findings]
+    counts = [paint(plural(severities.count(kind), kind), kind, colour) for kind in sorted(set(severities))]
+    if counts:
+        return f"Found {' and '.join(counts)} in {files} checked."
+    return f"{paint('No problems', 'good', colour)} in {files} checked."
