@@ -1,1 +1,6 @@
-"""Turns a finding's repair into source edits, and applies them."""
+"""From a rule's repairs to edits, and from edits to files. LibCST is loaded only to plan a fix."""
+
+from jaxstatic_lint.fixes.apply import FileChange, FixResult, apply_fixes
+from jaxstatic_lint.fixes.plan import plan_fix
+
+__all__ = ["FileChange", "FixResult", "apply_fixes", "plan_fix"]

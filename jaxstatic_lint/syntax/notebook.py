@@ -17,7 +17,7 @@ _INDENTED_START = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+[ \t]++[^#\s]")
 
 
 class Cell(NamedTuple):
-    """`number` counts all cells from 1. `lines` are the user's; the first is row `first_row` of the module."""
+    """`number` counts all cells from 1. `lines` are the user's; the first is `first_row` of the module."""
 
     number: int
     first_row: int

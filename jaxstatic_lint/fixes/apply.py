@@ -1,0 +1,161 @@
+"""Chooses the fixes that go together, and turns them into new file contents, diffs and writes."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import io
+import os
+import stat
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from jaxstatic_lint.findings import Edit, Fix
+from jaxstatic_lint.fixes.splice import splice
+from jaxstatic_lint.syntax.source import UnreadableError, parse_source
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A file's bytes before and after. For several rounds of fixes, pair the first with the last."""
+
+    path: str
+    before: bytes
+    after: bytes
+
+    def diff(self, name: str) -> bytes:
+        """A unified diff in the file's own bytes, which `patch -p0` applies to the file called `name`."""
+        import difflib
+
+        label = os.fsencode(name) + (b"\t" if " " in name else b"")
+        before, after = io.BytesIO(self.before).readlines(), io.BytesIO(self.after).readlines()
+        return b"".join(
+            line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+            for line in difflib.diff_bytes(difflib.unified_diff, before, after, label, label)
+        )
+
+    def write(self) -> None:
+        """Replace the file in one step. Raises `OSError`, and leaves the file alone, if it cannot."""
+        import tempfile
+
+        target = Path(os.path.realpath(self.path))
+        status = target.stat()
+        if not status.st_mode & 0o222 or not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, "the file is read-only", self.path)
+        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".jaxstatic-", suffix=".tmp")
+        try:
+            with open(handle, "wb") as file:
+                file.write(self.after)
+                file.flush()
+                os.fsync(handle)
+            if hasattr(os, "chown"):
+                with contextlib.suppress(OSError):  # Only root may give a file away.
+                    os.chown(temporary, status.st_uid, status.st_gid)
+            os.chmod(temporary, stat.S_IMODE(status.st_mode))
+            if target.read_bytes() != self.before:
+                raise OSError(errno.EBUSY, "the file changed while it was being fixed", self.path)
+            os.replace(temporary, target)
+        except BaseException:
+            Path(temporary).unlink(missing_ok=True)
+            raise
+
+
+@dataclass(frozen=True)
+class FixResult:
+    """`applied` includes fixes whose edits another fix made. `problems` pair a path with the cause.
+
+    A fix that overlaps an earlier one is in neither: check the new contents and apply again.
+    """
+
+    changes: tuple[FileChange, ...]
+    applied: tuple[Fix, ...]
+    problems: tuple[tuple[str, str], ...]
+
+
+class _UnfixableError(Exception):
+    """Its arguments are the path and the cause."""
+
+
+def _read_file(path: str) -> bytes:
+    return Path(path).read_bytes()
+
+
+def apply_fixes(fixes: Iterable[Fix], read: Callable[[str], bytes] = _read_file) -> FixResult:
+    """Work out the new contents, and write nothing. Each fix is applied whole or not at all."""
+    chosen = _compatible(fixes)
+    problems: list[tuple[str, str]] = []
+    with contextlib.suppress(_UnfixableError):
+        return FixResult(_changes(chosen, read), tuple(chosen), ())
+    applied: list[Fix] = []
+    changes: tuple[FileChange, ...] = ()
+    for fix in chosen:
+        try:
+            changes = _changes([*applied, fix], read)
+            applied.append(fix)
+        except _UnfixableError as error:
+            problems.append((error.args[0], error.args[1]))
+    return FixResult(changes, tuple(applied), tuple(dict.fromkeys(problems)))
+
+
+# The cell, the start, the end and the content: an edit, whatever link its file was reached through.
+_Place = tuple[int, tuple[int, int], tuple[int, int], str]
+
+
+def _place(edit: Edit) -> _Place:
+    span = edit.span
+    return span.cell or 0, (span.start.row, span.start.column), (span.end.row, span.end.column), edit.content
+
+
+def _collide(one: _Place, other: _Place) -> bool:
+    if one == other or one[0] != other[0] or one[2] < other[1] or other[2] < one[1]:
+        return False
+    # New imports can share a place with each other, and with the edge of another edit.
+    return not any(
+        start == end
+        and start in (edges[1], edges[2])
+        and content.lstrip("\n").startswith(("import ", "from "))
+        for (_, start, end, content), edges in ((one, other), (other, one))
+    )
+
+
+def _compatible(fixes: Iterable[Fix]) -> list[Fix]:
+    chosen = []
+    taken: dict[str, set[_Place]] = {}
+    for fix in fixes:
+        wanted = [(taken.setdefault(os.path.realpath(e.span.filename), set()), _place(e)) for e in fix.edits]
+        if not any(_collide(place, other) for places, place in wanted for other in places):
+            chosen.append(fix)
+            for places, place in wanted:
+                places.add(place)
+    return chosen
+
+
+def _changes(fixes: list[Fix], read: Callable[[str], bytes]) -> tuple[FileChange, ...]:
+    by_file: dict[str, dict[_Place, Edit]] = {}
+    for fix in fixes:
+        for edit in fix.edits:
+            by_file.setdefault(os.path.realpath(edit.span.filename), {}).setdefault(_place(edit), edit)
+    changes = (_change(list(edits.values()), read) for edits in by_file.values())
+    return tuple(change for change in changes if change.after != change.before)
+
+
+def _change(edits: list[Edit], read: Callable[[str], bytes]) -> FileChange:
+    path = edits[0].span.filename
+    try:
+        before = read(path)
+        parse_source(path, before)
+        after = splice(path, before, edits)
+    except OSError as error:
+        raise _UnfixableError(path, error.strerror or str(error)) from error
+    except UnicodeEncodeError as error:
+        raise _UnfixableError(path, "a fix needs a character that the file's encoding lacks") from error
+    except (UnreadableError, ValueError) as error:
+        raise _UnfixableError(path, str(error)) from error
+    try:
+        parse_source(path, after)
+    except UnreadableError as error:
+        raise _UnfixableError(
+            path, f"a fix was left out because the result would not parse: {error}"
+        ) from error
+    return FileChange(path, before, after)
