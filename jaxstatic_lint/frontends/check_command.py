@@ -117,22 +117,31 @@ class _Run:
         from jaxstatic_lint.frontends.fix_loop import fix_until_stable
 
         fixed = fix_until_stable(result, self.check, self.stdin, unsafe=self._arguments.unsafe_fixes)
+        for path, reason in fixed.left_out:
+            complain(f"{relative(path)}: {reason}", "notice")
         if self._arguments.diff:
-            sys.stdout.buffer.write(fixed.diff())
+            for change in fixed.changes:
+                sys.stdout.buffer.write(change.diff(relative(change.path)))
             sys.stdout.flush()
             self._print_troubles(result)
-            summary = f"Would apply {plural(fixed.count, 'fix')} to {plural(len(fixed.after), 'file')}."
+            summary = f"Would apply {plural(fixed.applied, 'fix')} to {plural(len(fixed.changes), 'file')}."
             print(summary + self._fix_hint(fixed.result), file=sys.stderr)
-            return self._status(result) or int(bool(fixed.after))
+            return self._status(result) or int(bool(fixed.changes))
         if self.stdin:
-            sys.stdout.buffer.write(b"".join((self.stdin | fixed.after).values()))
-            return self.report(fixed.result, sys.stderr, fixed.count)
-        if problems := fixed.write():
-            self.report(self.check({}), sys.stdout)
-            for problem in problems:
-                complain(problem)
-            return 2
-        return self.report(fixed.result, sys.stdout, fixed.count)
+            (original,) = self.stdin.values()
+            sys.stdout.buffer.write(fixed.changes[0].after if fixed.changes else original)
+            return self.report(fixed.result, sys.stderr, fixed.applied)
+        is_complete = True
+        for change in fixed.changes:
+            try:
+                change.write()
+            except OSError as error:
+                complain(f"{relative(change.path)}: not fixed: {error.strerror or error}")
+                is_complete = False
+        if is_complete:
+            return self.report(fixed.result, sys.stdout, fixed.applied)
+        self.report(self.check({}), sys.stdout)
+        return 2
 
     def report(self, result: Result, stream: TextIO, fixes_applied: int = 0) -> int:
         output_format = self._arguments.output_format
@@ -190,6 +199,6 @@ def _summary(result: Result) -> str:
     files = plural(len(result.files) - len(result.failures), "file")
     severities = [finding.severity for finding in result.findings]
     counts = [paint(plural(severities.count(kind), kind), kind, colour) for kind in sorted(set(severities))]
-    if counts:
-        return f"Found {' and '.join(counts)} in {files} checked."
-    return f"{paint('No problems', 'good', colour)} in {files} checked."
+    found = f"Found {' and '.join(counts)}" if counts else paint("No problems", "good", colour)
+    failed = f"; {plural(len(result.failures), 'file')} could not be checked" if result.failures else ""
+    return f"{found} in {files} checked{failed}."

@@ -13,5 +13,7 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
     by_folded = {choice.casefold(): choice for choice in choices}
-    matches = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
+    # Codes are all alike to difflib, so swapped characters are looked for first.
+    swapped = [choice for choice in by_folded if sorted(choice) == sorted(word.casefold())]
+    matches = get_close_matches(word.casefold(), swapped or by_folded, n=1, cutoff=0.5)
     return by_folded[matches[0]] if matches else None

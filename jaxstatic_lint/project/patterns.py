@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator
 
@@ -34,7 +35,9 @@ class Patterns:
 
     def verdict(self, path: str, *, is_folder: bool = False) -> bool | None:
         """True if a pattern matches, False if a `!` pattern takes that back, None if none applies."""
-        if not path.startswith(self._prefix):
-            return None
-        relative = path[len(self._prefix) :]
+        relative = path.removeprefix(self._prefix)
+        if relative == path:
+            # Outside the folder a path starts with `..`, so that only unanchored patterns match.
+            with contextlib.suppress(ValueError):
+                relative = os.path.relpath(path, self._prefix)
         return self._spec.check_file(relative + "/" if is_folder else relative).include

@@ -127,7 +127,7 @@ class SettingsFinder:
 def _read_table(path: str) -> dict[str, Any] | None:
     content = read_if_present(path)
     # Bytes that are not UTF-8 are nearly always in a comment or an author's name: none of our business.
-    text = decode(content or b"", "replace")
+    text = decode(content or b"", "replace").replace("\f", " ")
     if "jaxstatic" not in text.lower():
         return None
 

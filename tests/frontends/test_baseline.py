@@ -1,0 +1,109 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from cli_support import BRANCH, CLEAN, SHAPE, notebook, one_line_error
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxstatic_lint import UsageError
+from jaxstatic_lint.project.baseline import Baseline
+from jaxstatic_lint.project.results import Result
+
+# Users have committed files like this one. It must never be regenerated.
+VERSION_1 = Path(__file__).with_name("baseline_version_1.json")
+USE = ("--baseline", "baseline.json")
+
+
+def accept(project, *arguments):
+    done = project.run("check", *USE, "--write-baseline", *arguments)
+    assert done.returncode == 0, done.stderr
+    return [
+        (item["filename"], item["code"]) for item in json.loads(project.read("baseline.json"))["findings"]
+    ]
+
+
+def test_accepted_findings_survive_shifts_and_reformatting(project):
+    project.write({"a.py": SHAPE, "n.ipynb": notebook(BRANCH)})
+    assert accept(project) == [("a.py", "JXS201"), ("n.ipynb", "JXS301")]
+    edited = SHAPE.replace("    return x + jnp.zeros(steps)", "  return x+jnp.zeros( steps )  # later")
+    edited = "\n\n" + edited.replace("simulate", "renamed").replace("\n", "\r\n")
+    project.write({"a.py": edited, "n.ipynb": notebook("x = 1", "\n" + BRANCH)})
+    assert project.run("check", *USE).returncode == 0
+    project.write({"a.py": edited + BRANCH, "b.py": SHAPE})
+    assert project.brief(*USE) == [("a.py", 18, "JXS301"), ("b.py", 7, "JXS201")]
+
+
+def test_a_copy_of_an_accepted_line_is_the_one_reported(project):
+    accept(project.write({"a.py": BRANCH}))
+    project.write({"a.py": BRANCH.replace("relu", "newer") + BRANCH})
+    assert project.brief(*USE) == [("a.py", 6, "JXS301")]
+
+
+def test_the_baseline_moves_with_its_project(project):
+    accept(project.write({"src/a.py": SHAPE}))
+    shutil.copytree(project.root, project.scratch / "clone")
+    assert project.brief("--baseline", "../baseline.json", cwd="../clone/src") == []
+
+
+def test_a_partial_run_keeps_what_it_did_not_look_at(project):
+    accept(project.write({"a.py": SHAPE + BRANCH, "b.py": SHAPE, "gone.py": SHAPE}))
+    (project.root / "gone.py").unlink()
+    project.write({"a.py": CLEAN})
+    assert accept(project, "a.py", "--select", "JXS2") == [("a.py", "JXS301"), ("b.py", "JXS201")]
+    assert accept(project) == [("b.py", "JXS201")]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_a_version_1_file_still_works(project, encoding, line_end):
+    stored = VERSION_1.read_text().replace("\n", line_end).encode(encoding)
+    project.write({"baseline.json": stored, "src/é.py": SHAPE + BRANCH, "new.py": SHAPE})
+    assert project.brief(*USE) == [("new.py", 7, "JXS201")]
+
+
+def test_a_missing_or_newer_baseline_is_refused(project):
+    assert "create it with --write-baseline" in one_line_error(project.run("check", *USE))
+    assert "not a file" in one_line_error(project.run("check", "--baseline", "."))
+    project.write({"baseline.json": '{"version": 2}'})
+    assert "version 1, not 2" in one_line_error(project.run("check", *USE))
+
+
+def test_writing_never_destroys_another_file(project):
+    project.write({"a.py": SHAPE})
+    assert "not a valid baseline" in one_line_error(
+        project.run("check", "--write-baseline", "--baseline", "a.py")
+    )
+    assert "cannot write" in one_line_error(project.run("check", "--write-baseline", "--baseline", "a.py/b"))
+    assert project.read("a.py") == SHAPE
+
+
+keys = st.sampled_from(["version", "findings", "filename", "code", "source", "entry"])
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 2) | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner),
+    max_leaves=8,
+)
+documents = values | st.fixed_dictionaries({"version": st.just(1), "findings": values})
+intact = VERSION_1.read_bytes()
+spliced = st.builds(
+    lambda start, length, junk: intact[:start] + junk + intact[start + length :],
+    st.integers(0, len(intact)),
+    st.integers(0, len(intact)),
+    st.binary(max_size=3),
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(documents.map(lambda document: json.dumps(document).encode()) | spliced | st.just(b"[" * 100_000))
+def test_a_malformed_baseline_is_used_or_refused_by_name(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "malformed.json"
+    path.write_bytes(content)
+    nothing = Result((), (), (), (), {})
+    try:
+        assert Baseline(str(path)).subtract(nothing) == nothing
+    except UsageError as error:
+        assert str(error).startswith(f"{path}: ")
+        assert "\n" not in str(error)

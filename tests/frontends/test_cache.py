@@ -1,0 +1,187 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from cli_support import BRANCH, CALLER, CLEAN, COMMAND, HARMLESS_HELPER, HELPER, REPOSITORY, SHAPE, brief
+
+from jaxstatic_lint import check_paths
+from jaxstatic_lint.analysis import Analyser
+
+EXPECTED = [("caller.py", 7, "JXS201"), ("sub/shape.py", 7, "JXS201")]
+
+
+@pytest.fixture(autouse=True)
+def sources(project):
+    project.write({"caller.py": CALLER, "helper.py": HELPER, "sub/shape.py": SHAPE, "sub/clean.py": CLEAN})
+
+
+@pytest.fixture
+def check(project, monkeypatch):
+    """Checks with the cache, compares with a run without it, and says which files had to be analysed."""
+    analysed = []
+    analyse = Analyser.analyse
+    monkeypatch.setattr(Analyser, "analyse", lambda self, path: analysed.append(path) or analyse(self, path))
+
+    def run():
+        expected = check_paths(project.root)
+        analysed.clear()
+        result = check_paths(project.root, cache_dir=project.cache)
+        assert result == expected
+        return len(result.findings), [os.path.basename(path) for path in analysed]
+
+    return run
+
+
+def shards(project):
+    found = sorted(path for path in project.cache.glob("*.jxs-cache") if path.stat().st_size)
+    assert found
+    return found
+
+
+def test_a_warm_run_prints_the_same_and_loads_no_parser_or_engine(project):
+    cold, cold_modules = project.imports(COMMAND, "check")
+    warm, warm_modules = project.imports(COMMAND, "check")
+    assert "  fix: " in cold.stdout
+    assert warm.stdout == cold.stdout
+    heavy = {"libcst", "jaxstatic_lint.analysis", "jaxstatic_lint.engine", "jaxstatic_lint.syntax"}
+    assert heavy <= cold_modules
+    assert not heavy & warm_modules
+
+
+def test_the_cache_keeps_what_the_verifier_and_the_fixes_need(project):
+    cold, warm = (check_paths(project.root, cache_dir=project.cache).findings for _ in range(2))
+    assert all(finding.witness for finding in cold)
+    assert any(finding.repairs for finding in cold)
+    assert [(item.witness, item.repairs) for item in warm] == [(item.witness, item.repairs) for item in cold]
+
+
+def test_only_what_an_edit_can_affect_is_analysed_again(project, check):
+    assert check() == (2, ["caller.py", "helper.py", "clean.py", "shape.py"])
+    assert check() == (2, [])
+    project.write({"helper.py": HELPER})
+    assert check() == (2, [])
+    project.write({"helper.py": HARMLESS_HELPER})
+    assert check() == (1, ["caller.py", "helper.py"])
+    project.write({"helper.py": HELPER.rstrip() + "  # noqa: JXS201"})
+    assert check() == (1, ["caller.py", "helper.py"])
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen(project, check):
+    check()
+    before = (project.root / "helper.py").stat()
+    project.write({"helper.py": HELPER.replace("zeros", "array")})
+    os.utime(project.root / "helper.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert check()[0] == 1
+
+
+def test_modules_that_vanish_appear_or_shadow_are_seen(project, check):
+    check()
+    (project.root / "helper.py").unlink()
+    assert check()[0] == 1
+    project.write({"helper.py": HELPER})
+    assert check()[0] == 2
+    project.write({"helper/__init__.py": HARMLESS_HELPER})
+    assert check()[0] == 1
+
+
+def test_settings_apply_to_cached_results(project, check):
+    project.configure('ignore = ["JXS201"]').write({"lib/elsewhere.py": HELPER})
+    project.write({"sub/far.py": CALLER.replace("helper", "elsewhere")})
+    assert check()[0] == 0
+    project.configure("")
+    assert check()[0] == 2
+    project.configure('source-roots = ["lib"]')
+    assert check()[0] == 3
+
+
+def test_checking_one_file_keeps_its_neighbours_entries(project, check):
+    check()
+    project.write({"sub/clean.py": BRANCH})
+    check_paths(project.root / "sub/clean.py", cache_dir=project.cache)
+    assert check() == (3, [])
+
+
+def test_another_build_of_the_linter_does_not_use_the_cache(project):
+    build = project.scratch / "build" / "jaxstatic_lint"
+    shutil.copytree(REPOSITORY / "jaxstatic_lint", build)
+    catalogue = build / "catalogue.py"
+    catalogue.write_text(catalogue.read_text().replace("traced-shape", "other-name"))
+    assert project.findings()[0]["name"] == "traced-shape"
+    assert project.findings(env={"PYTHONPATH": str(build.parent)})[0]["name"] == "other-name"
+    assert project.findings()[0]["name"] == "traced-shape"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content.replace(b"JXS201", b"JXS301"),
+        lambda content: content.partition(b"\n")[0] + b"\n[[], {}]",
+        lambda content: bytes(range(256)),
+    ],
+    ids=["empty", "truncated", "edited", "replaced", "binary"],
+)
+def test_a_damaged_cache_is_rebuilt(project, check, damage):
+    check()
+    for shard in shards(project):
+        shard.write_bytes(damage(shard.read_bytes()))
+    assert check() == (2, ["caller.py", "helper.py", "clean.py", "shape.py"])
+    assert check() == (2, [])
+
+
+def test_another_project_s_entries_are_not_used(project, check):
+    check()
+    first, second = shards(project)
+    contents = first.read_bytes(), second.read_bytes()
+    first.write_bytes(contents[1])
+    second.write_bytes(contents[0])
+    assert check() == (2, ["caller.py", "helper.py", "clean.py", "shape.py"])
+
+
+def test_a_cache_that_cannot_be_written_changes_nothing(project):
+    assert project.brief("--cache-dir", "helper.py/cache") == EXPECTED
+    assert project.brief() == EXPECTED
+    # Permissions alone would not stop root.
+    for shard in shards(project):
+        shard.unlink()
+        shard.mkdir()
+    project.cache.chmod(0o555)
+    assert project.brief() == EXPECTED
+    assert not list(project.cache.glob("*.tmp"))
+    project.cache.chmod(0o755)
+
+
+def test_concurrent_runs_agree_and_leave_a_good_cache(project, check):
+    command = [COMMAND, "check", "--output-format", "json"]
+    runs = [
+        subprocess.Popen(command, cwd=project.root, env=project.env, stdout=subprocess.PIPE) for _ in range(4)
+    ]
+    assert [brief(json.loads(run.communicate()[0])) for run in runs] == [EXPECTED] * 4
+    assert check() == (2, [])
+
+
+def test_where_the_cache_goes(project):
+    before = set(project.root.rglob("*"))
+    project.run("check", "--no-cache")
+    assert not project.cache.exists()
+    project.run("check")
+    assert shards(project)
+    assert set(project.root.rglob("*")) == before
+    project.run("check", "--cache-dir", "own")
+    assert project.read("own/.gitignore") == "*\n"
+    project.run("check", "--cache-dir", "sub")
+    assert not (project.root / "sub/.gitignore").exists()
+
+
+def test_old_entries_are_deleted_and_other_files_are_not(project):
+    project.cache.mkdir(parents=True)
+    ours, theirs = project.cache / "old.jxs-cache", project.cache / "notes.txt"
+    for path in (ours, theirs):
+        path.write_text("old")
+        os.utime(path, (0, 0))
+    project.execute(sys.executable, "-m", "jaxstatic_lint", "check")
+    assert (ours.exists(), theirs.exists()) == (False, True)
