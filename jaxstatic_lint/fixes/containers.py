@@ -68,10 +68,11 @@ def use_at_set(draft: Draft, repair: Repair) -> str:
             raise NoFixError
     if not _can_rebind(draft, array, node):
         raise NoFixError
-    statement = draft.statement(node)
-    old = statement if isinstance(statement, cst.AugAssign) else expect(statement, cst.Assign).targets[0]
+    parsed = draft.statement(node)
+    statement = parsed if isinstance(parsed, cst.AugAssign) else expect(parsed, cst.Assign)
+    old = statement if isinstance(statement, cst.AugAssign) else statement.targets[0]
     store = expect(old.target, cst.Subscript)
-    value = expect(getattr(statement, "value", None), cst.BaseExpression)
+    value = statement.value
     if isinstance(value, cst.Tuple | cst.Yield) and not value.lpar:
         value = value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
     indexed = store.with_changes(value=cst.Attribute(store.value, cst.Name("at")))
@@ -82,7 +83,8 @@ def use_at_set(draft: Draft, repair: Repair) -> str:
             value.with_changes(lpar=[], rpar=[]), whitespace_after_arg=value.rpar[0].whitespace_before
         )
         update = update.with_changes(args=[argument], whitespace_before_args=value.lpar[0].whitespace_after)
-    draft.replace(node, cst.Assign([cst.AssignTarget(store.value)], update))
+    target = old if isinstance(old, cst.AssignTarget) else cst.AssignTarget(store)
+    draft.replace(node, cst.Assign([target.with_changes(target=store.value)], update))
     return f"Use `.at[...].{method}(...)` and assign the result"
 
 

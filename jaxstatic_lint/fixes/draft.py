@@ -13,8 +13,8 @@ import libcst as cst
 
 from jaxstatic_lint.findings import Edit, Position, Span
 from jaxstatic_lint.fixes.names import names_in
-from jaxstatic_lint.syntax.cst_limits import check_fits_libcst
 from jaxstatic_lint.syntax.errors import TextError
+from jaxstatic_lint.syntax.lowering.limits import check_fits_libcst
 from jaxstatic_lint.syntax.scanner import CLOSERS, OPENERS, tokens
 from jaxstatic_lint.syntax.source import Source
 

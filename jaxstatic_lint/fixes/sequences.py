@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import libcst as cst
@@ -32,7 +33,7 @@ def items_of(node: cst.Call | cst.Tuple | cst.List | cst.Set) -> Sequence[_Item]
 def with_value(node: _Bracketed, index: int, value: cst.BaseExpression) -> _Bracketed:
     items = list(items_of(node))
     items[index] = items[index].with_changes(value=value)
-    return node.with_changes(**{"args" if isinstance(node, cst.Call) else "elements": items})
+    return replace(node, **{"args" if isinstance(node, cst.Call) else "elements": items})
 
 
 def appended(node: _Bracketed, item: _Item) -> _Bracketed:

@@ -6,7 +6,7 @@ import ast
 import re
 
 from jaxstatic_lint.syntax.errors import TextError
-from jaxstatic_lint.syntax.parsing import parse_natively
+from jaxstatic_lint.syntax.native import parse_natively
 from jaxstatic_lint.syntax.scanner import logical_line_end
 
 _CELL_MAGIC = re.compile(r"\s*+%%(\w*+|!)[^\n]*+")
