@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from jaxstatic_lint.project.errors import UsageError
-from jaxstatic_lint.project.patterns import Patterns, ancestors, is_valid_pattern
+from jaxstatic_lint.project.patterns import Patterns, ancestors
 from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.project.text import decode, read_if_present
 
@@ -110,16 +110,22 @@ def _ignores_in(folder: str) -> list[Patterns]:
     for name in (".gitignore", os.path.join(".git", "info", "exclude")):
         lines = decode(read_if_present(os.path.join(folder, name)) or b"", "replace").split("\n")
         if lines := [line for line in lines if line.strip() and not line.startswith("#")]:
-            found.append(Patterns(folder, filter(is_valid_pattern, lines)))
+            found.append(Patterns(folder, lines))
     return found
 
 
 def _inherited_ignores(top: str) -> list[Patterns]:
     """The ignore files above `top`, nearest first, up to the root of its repository or else its project."""
     folders = list(ancestors(top))
-    for marker in (".git", "pyproject.toml"):
-        for depth, folder in enumerate(folders):
-            if os.path.lexists(os.path.join(folder, marker)):
-                ignores = [patterns for above in folders[1 : depth + 1] for patterns in _ignores_in(above)]
-                return [] if _is_ignored(top, True, ignores) else ignores
-    return []
+    roots = (
+        depth
+        for marker in (".git", "pyproject.toml")
+        for depth, folder in enumerate(folders)
+        if os.path.lexists(os.path.join(folder, marker))
+    )
+    ignores: list[Patterns] = []
+    for depth in range(next(roots, 0), 0, -1):
+        ignores = _ignores_in(folders[depth]) + ignores
+        if _is_ignored(folders[depth - 1], True, ignores):
+            return []
+    return ignores

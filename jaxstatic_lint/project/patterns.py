@@ -1,10 +1,19 @@
-"""Path patterns in the syntax of `.gitignore`, relative to a folder."""
+"""Path patterns in the syntax of `.gitignore`, relative to a folder.
+
+`pathspec` is not used: it differs from git where a `!` pattern names a folder, and importing it would
+be a large part of a warm run.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+ANY_FOLDERS = "**"
 
 
 def ancestors(folder: str) -> Iterator[str]:
@@ -16,28 +25,61 @@ def ancestors(folder: str) -> Iterator[str]:
             return
 
 
-def is_valid_pattern(pattern: str) -> bool:
-    import re
+class _Pattern(NamedTuple):
+    globs: tuple[str, ...]
+    is_anchored: bool
+    is_negated: bool
+    needs_folder: bool
 
-    try:
-        Patterns("", [pattern])
-    except (ValueError, re.error):
-        return False
-    return True
+    def matches(self, names: Sequence[str], is_folder: bool) -> bool:
+        if (self.needs_folder and not is_folder) or not fnmatchcase(names[-1], self.globs[-1]):
+            return False
+        if not self.is_anchored:
+            return True
+        matched = {0}
+        for glob in self.globs:
+            if glob == ANY_FOLDERS:
+                matched = set(range(min(matched, default=len(names)), len(names)))
+            else:
+                matched = {at + 1 for at in matched if at < len(names) and fnmatchcase(names[at], glob)}
+        return len(names) in matched and names[0] != os.pardir
+
+
+def _parse(line: str) -> _Pattern:
+    text = re.sub(r"(?<!\\) +$", "", line.removeprefix("!"))
+    # `fnmatch` escapes with brackets, and negates a class with `!` only.
+    text = re.sub(r"\\(.)", lambda escape: re.sub(r"[*?[]", r"[\g<0>]", escape[1]), text.replace("[^", "[!"))
+    body = text.removesuffix("/")
+    globs = body.removeprefix("/").split("/")
+    if "/" in body and globs[-1] == ANY_FOLDERS:
+        globs.append("*")
+    return _Pattern(tuple(globs), "/" in body, line.startswith("!"), text.endswith("/"))
 
 
 class Patterns:
-    def __init__(self, folder: str, patterns: Iterable[str]) -> None:
-        from pathspec import GitIgnoreSpec
-
+    def __init__(self, folder: str, lines: Iterable[str]) -> None:
         self._prefix = os.path.join(folder, "")
-        self._spec = GitIgnoreSpec.from_lines(patterns)
+        self._last_first = [_parse(line) for line in lines][::-1]
 
     def verdict(self, path: str, *, is_folder: bool = False) -> bool | None:
-        """True if a pattern matches, False if a `!` pattern takes that back, None if none applies."""
-        relative = path.removeprefix(self._prefix)
-        if relative == path:
-            # Outside the folder a path starts with `..`, so that only unanchored patterns match.
-            with contextlib.suppress(ValueError):
-                relative = os.path.relpath(path, self._prefix)
-        return self._spec.check_file(relative + "/" if is_folder else relative).include
+        """True if a pattern matches `path` itself, False if a `!` pattern does, and otherwise None."""
+        return self._verdict(self._names(path), is_folder)
+
+    def cover(self, path: str, *, is_folder: bool = False) -> bool:
+        """Whether `path` matches, or a folder that it is in."""
+        names = self._names(path)
+        return any(
+            self._verdict(names[:length], is_folder or length < len(names))
+            for length in range(names.count(os.pardir) + 1, len(names) + 1)
+        )
+
+    def _verdict(self, names: Sequence[str], is_folder: bool) -> bool | None:
+        matching = (pattern for pattern in self._last_first if pattern.matches(names, is_folder))
+        return next((not pattern.is_negated for pattern in matching), None)
+
+    def _names(self, path: str) -> list[str]:
+        if path.startswith(self._prefix):
+            return path.removeprefix(self._prefix).split(os.sep)
+        with contextlib.suppress(ValueError):  # On another drive.
+            path = os.path.relpath(path, self._prefix)
+        return path.split(os.sep)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jaxstatic_lint.findings import Finding
 from jaxstatic_lint.project.errors import UsageError, nearest
-from jaxstatic_lint.project.patterns import Patterns, ancestors, is_valid_pattern
+from jaxstatic_lint.project.patterns import Patterns, ancestors
 from jaxstatic_lint.project.selection import enabled_codes, parse_selectors
 from jaxstatic_lint.project.text import decode, read_if_present
 
@@ -27,11 +27,11 @@ class Settings(NamedTuple):
     jit_wrappers: tuple[str, ...] = ()
 
     def excludes(self, path: str, *, is_folder: bool = False) -> bool:
-        return any(patterns.verdict(path, is_folder=is_folder) for patterns in self.exclude)
+        return any(patterns.cover(path, is_folder=is_folder) for patterns in self.exclude)
 
     def reports(self, code: str, path: str) -> bool:
         return code in self.codes and not any(
-            code.startswith(ignored) and patterns.verdict(path) for patterns, ignored in self.per_file_ignores
+            code.startswith(ignored) and patterns.cover(path) for patterns, ignored in self.per_file_ignores
         )
 
     def reported(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -113,7 +113,7 @@ class SettingsFinder:
         select, extend_select, ignore = (
             parse_selectors(strings(key), key) for key in ("select", "extend-select", "ignore")
         )
-        exclude = (_patterns(folder, strings("exclude"), "exclude"),) if strings("exclude") else ()
+        exclude = (_patterns(folder, strings("exclude")),) if strings("exclude") else ()
         return Settings(
             path,
             self._codes(select if "select" in table else None, extend_select, ignore),
@@ -159,15 +159,10 @@ def _strings(value: object, key: str) -> list[str]:
     return [item.strip() for item in values]
 
 
-def _patterns(folder: str, patterns: list[str], where: str) -> Patterns:
-    def portable(pattern: str) -> str:
-        pattern = pattern.replace("\\", "/")
-        return pattern[1:] if pattern.startswith("./") else pattern
-
-    for pattern in patterns:
-        if not is_valid_pattern(portable(pattern)):
-            raise UsageError(f"{where}: `{pattern}` is not a valid pattern")
-    return Patterns(folder, map(portable, patterns))
+def _patterns(folder: str, patterns: list[str]) -> Patterns:
+    """As people write them in settings: with Windows' separators, or a leading `./`."""
+    portable = (pattern.replace("\\", "/") for pattern in patterns)
+    return Patterns(folder, (text[1:] if text.startswith("./") else text for text in portable))
 
 
 def _command_line_patterns(patterns: list[str]) -> tuple[Patterns, ...]:
@@ -176,12 +171,12 @@ def _command_line_patterns(patterns: list[str]) -> tuple[Patterns, ...]:
     for pattern in filter(None, (part.strip() for word in patterns for part in word.split(","))):
         if os.path.isabs(pattern) or pattern.startswith(".."):
             folder, name = os.path.split(os.path.abspath(pattern))
-            while any(character in folder for character in "*?") and not os.path.isdir(folder):
+            while any(character in folder for character in "*?"):
                 folder, parent = os.path.split(folder)
                 name = f"{parent}/{name}"
-            found.append(_patterns(folder, [f"/{name}"], "--exclude"))
+            found.append(_patterns(folder, [f"/{name}"]))
         else:
-            found.append(_patterns(os.getcwd(), [pattern], "--exclude"))
+            found.append(_patterns(os.getcwd(), [pattern]))
     return tuple(found)
 
 
@@ -189,8 +184,11 @@ def _per_file_ignores(folder: str, table: object) -> tuple[tuple[Patterns, tuple
     key = "per-file-ignores"
     if not isinstance(table, dict):
         raise UsageError(f'{key}: expected a table such as {{ "tests/*" = ["JXS603"] }}, not {table!r}')
+    for pattern in table:
+        if pattern.startswith("!"):
+            raise UsageError(f"{key}: `{pattern}` starts with `!`; name the files to ignore instead")
     return tuple(
-        (_patterns(folder, [pattern], key), parse_selectors(_strings(codes, f'{key}."{pattern}"'), key))
+        (_patterns(folder, [pattern]), parse_selectors(_strings(codes, f'{key}."{pattern}"'), key))
         for pattern, codes in table.items()
     )
 

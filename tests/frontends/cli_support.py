@@ -90,7 +90,13 @@ class Project:
         self.root.mkdir()
         self.scratch = scratch
         self.cache = scratch / "cache" / "jaxstatic-lint"
-        unwanted = ("NO_COLOR", "FORCE_COLOR", "GITHUB_WORKSPACE", "PYTHONUNBUFFERED")
+        unwanted = (
+            "NO_COLOR",
+            "FORCE_COLOR",
+            "GITHUB_WORKSPACE",
+            "PYTHONUNBUFFERED",
+            "PYTHONDONTWRITEBYTECODE",
+        )
         self.env = {key: value for key, value in os.environ.items() if key not in unwanted}
         self.env |= {"XDG_CACHE_HOME": str(self.cache.parent), "PYTHONIOENCODING": "utf-8", "TERM": "xterm"}
 

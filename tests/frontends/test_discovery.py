@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 from cli_support import CLEAN, SHAPE
@@ -53,6 +54,24 @@ def test_ignore_files_are_read_as_git_reads_them(project):
     by_git = project.execute("git", "ls-files", "--others", "--exclude-standard", "*.py", "*.ipynb").stdout
     assert found() == sorted(by_git.splitlines())
     assert found("src") == ["src/b_gen.py", "src/top.py"]
+
+
+def test_generated_ignore_files_agree_with_git(project):
+    chance = random.Random(0)
+    globs = ["a", "b", "*", "**", "?", "*.py", "a.py", "[ab].py", "[!a]*", "[^b]", "\\a", "b*"]
+    folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/b/"]
+
+    def line():
+        body = "/".join(chance.choices(globs, k=chance.choice([1, 1, 2, 3])))
+        return chance.choice(["", "", "/", "!", "!/"]) + body + chance.choice(["", "", "/", " "]) + "\n"
+
+    for case in range(150):
+        touch(project, *(f"{case}/{folder}{name}.py" for folder in folders for name in "ab"))
+        project.write({f"{case}/{folder}.gitignore": line() + line() + line() for folder in folders[:2]})
+    project.execute("git", "init", "-q")
+    by_git = project.execute("git", "ls-files", "--others", "--exclude-standard", "*.py").stdout.splitlines()
+    assert 300 < len(by_git) < 1500
+    assert found() == sorted(by_git)
 
 
 def test_a_named_path_is_checked_even_if_git_ignores_it(project):

@@ -90,7 +90,7 @@ def test_an_installed_wrapper_can_be_declared_jit_like(project):
         ('select = ["traced-shape"]', "did you mean `JXS201`?"),
         ("select = [201]", "select: expected a list of strings"),
         ("exclude = true", "exclude: expected a list of strings"),
-        ('exclude = ["!"]', "exclude: `!` is not a valid pattern"),
+        ('per-file-ignores = { "!a.py" = ["JXS2"] }', "`!a.py` starts with `!`"),
         ('per-file-ignores = ["a.py"]', "per-file-ignores: expected a table"),
         ('per-file-ignores = { "a.py" = ["E501"] }', "unknown rule code `E501`"),
         ('source-roots = ["nowhere"]', "`nowhere` is not a folder"),
