@@ -14,7 +14,7 @@ import libcst as cst
 from jaxstatic_lint.findings import Edit, Position, Span
 from jaxstatic_lint.fixes.names import names_in
 from jaxstatic_lint.syntax.errors import TextError
-from jaxstatic_lint.syntax.lowering.limits import check_fits_libcst
+from jaxstatic_lint.syntax.lowering.guard import parse_with_libcst
 from jaxstatic_lint.syntax.scanner import CLOSERS, OPENERS, tokens
 from jaxstatic_lint.syntax.source import Source
 
@@ -194,10 +194,9 @@ def _shared(one: list[str], other: list[str]) -> list[str]:
 
 def _parse_statement(text: str) -> cst.BaseStatement:
     try:
-        check_fits_libcst(text)
-        statement = cst.parse_statement(text + "\n")
+        statement = parse_with_libcst(text).body[0]
         is_faithful = code_of(statement) == text + "\n"
-    except (TextError, cst.ParserSyntaxError, cst.CSTValidationError, RecursionError) as error:
+    except (TextError, RecursionError) as error:
         raise NoFixError from error
     if not is_faithful:
         raise NoFixError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import libcst as cst
 
@@ -33,7 +33,8 @@ def items_of(node: cst.Call | cst.Tuple | cst.List | cst.Set) -> Sequence[_Item]
 def with_value(node: _Bracketed, index: int, value: cst.BaseExpression) -> _Bracketed:
     items = list(items_of(node))
     items[index] = items[index].with_changes(value=value)
-    return replace(node, **{"args" if isinstance(node, cst.Call) else "elements": items})
+    changes: dict[str, Any] = {"args" if isinstance(node, cst.Call) else "elements": items}
+    return replace(node, **changes)
 
 
 def appended(node: _Bracketed, item: _Item) -> _Bracketed:

@@ -19,8 +19,8 @@ def check_size(content: bytes | str, limit: int, what: str) -> None:
         raise TextError(f"{what} is larger than the limit of {limit // 1_000_000} MB")
 
 
-def check_depth(tree: ast.Module, lines: list[str]) -> None:
-    """A level takes at least a character, so only the few nodes with a long text are entered."""
+def check_depth(tree: ast.Module, lines: list[str]) -> ast.Module:
+    """Pass `tree` on. A level takes at least a character, so only nodes with a long text are entered."""
     ends = [0, *accumulate(map(len, lines))]
     pending: list[tuple[ast.AST, int, int]] = [(tree, 0, 1)]
     while pending:
@@ -35,3 +35,4 @@ def check_depth(tree: ast.Module, lines: list[str]) -> None:
                     pending.append((node, depth + 1, first))
             elif node._fields:
                 pending.append((node, depth + 1, row))
+    return tree

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 OPENERS = frozenset("([{")
 CLOSERS = frozenset(")]}")
-STRING = '"'
 
 _CODE = re.compile(r"""#[^\n]*+|\\\n|(\w*+)('''|\"\"\"|'|")|\w++|\*\*|//|<<|>>|[^ \t\f]""")
 _FORMATTED_PREFIXES = frozenset({"f", "fr", "rf", "t", "tr", "rt"})
@@ -46,7 +45,8 @@ def _literal_stop(literal: _Literal) -> re.Pattern[str]:
 def tokens(text: str, start: int = 0) -> Iterator[tuple[str, int]]:
     """Each token with the offset of its end, less comments and the line ends that are inside brackets.
 
-    A string is `STRING`; an f-string's fields follow it as code in braces. A `\\N{...}` passes for a field.
+    Of a string only the prefix and opening quote are given. An f-string's fields follow as code in braces,
+    and a `\\N{...}` passes for one.
     """
     nesting: list[str | _Literal] = []
     position = start
@@ -72,7 +72,7 @@ def tokens(text: str, start: int = 0) -> Iterator[tuple[str, int]]:
                 nesting.append(_Literal(quote))
             elif body := _string_body(quote).match(text, position):
                 position = body.end()
-            yield STRING, position
+            yield token, match.end()
         elif token == ":" and len(nesting) > 1 and isinstance(outer := nesting[-2], _Literal):
             nesting.append(_Literal(outer.quote, is_specification=True))
         elif token[0] != "#" and token != "\\\n" and not (token == "\n" and nesting):

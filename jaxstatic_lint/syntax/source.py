@@ -11,7 +11,7 @@ from typing import Any
 from jaxstatic_lint.findings import Position, Span
 from jaxstatic_lint.syntax.decoding import decode
 from jaxstatic_lint.syntax.errors import TextError, UnreadableError
-from jaxstatic_lint.syntax.limits import MAX_CODE_SIZE, MAX_DEPTH, MAX_NOTEBOOK_SIZE, check_depth, check_size
+from jaxstatic_lint.syntax.limits import MAX_CODE_SIZE, MAX_NOTEBOOK_SIZE, check_depth, check_size
 from jaxstatic_lint.syntax.notebook import Cell, is_notebook, read_notebook
 from jaxstatic_lint.syntax.parsing import parse_text
 from jaxstatic_lint.syntax.stack import with_deep_stack
@@ -116,11 +116,10 @@ def parse_source(path: str, content: bytes | str) -> Source:
 
 def _parse(unparsed: SourceText) -> Source:
     try:
-        source = Source(unparsed.path, unparsed.text, parse_text(unparsed.text), unparsed.cells)
-        if len(source.text) >= MAX_DEPTH:
-            check_depth(source.tree, source.lines)
+        tree = check_depth(parse_text(unparsed.text), unparsed.lines)
+        return Source(unparsed.path, unparsed.text, tree, unparsed.cells)
     except TextError as error:
-        row = min(max(error.row, 1), len(unparsed.lines))
+        reason, row = error.reason, min(max(error.row, 1), len(unparsed.lines))
         position = Position(row, min(max(error.column, 1), len(unparsed.lines[row - 1]) + 1))
-        raise UnreadableError(error.reason, unparsed.text_span(position, position)) from error
-    return source
+    # Not chained: that would keep a tree that is too deep alive, to be freed on the caller's small stack.
+    raise UnreadableError(reason, unparsed.text_span(position, position))

@@ -282,9 +282,7 @@ class Expressions(Literals):
 
     _EXPRESSIONS: ClassVar[dict[str, Callable[[Any, Node], ast.expr]]] = {
         **dict.fromkeys(["Integer", "Float", "Imaginary"], Literals.number),
-        **dict.fromkeys(
-            ["SimpleString", "ConcatenatedString", "FormattedString", "TemplatedString"], Literals.string
-        ),
+        **dict.fromkeys(["SimpleString", "ConcatenatedString", "FormattedString"], Literals.string),
         **dict.fromkeys(["ListComp", "SetComp", "GeneratorExp"], _comprehension),
         "Name": _name,
         "Ellipsis": _ellipsis,

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import ast
+import re
 from abc import ABC, abstractmethod
 from typing import Any
 
 from jaxstatic_lint.syntax.errors import TextError
 from jaxstatic_lint.syntax.lowering.cursor import Cursor, Mark, Node, kind
 from jaxstatic_lint.syntax.native import parse_natively
+from jaxstatic_lint.syntax.scanner import tokens
 
 # A t-string formats nothing and is no `str`, so it becomes a call of a function that nobody knows.
-TEMPLATE = "__template__"
+_TEMPLATE = "__template__"
+_TEMPLATE_START = re.compile(r"""(?:t|tr|rt)["']""", re.IGNORECASE)
+
+
+def templates_as_f_strings(text: str) -> str:
+    """What LibCST is given: some releases lack t-strings, and others fail on two in a row."""
+    characters = list(text)
+    for token, end in tokens(text):
+        if _TEMPLATE_START.match(token):
+            characters[end - len(token) + token.lower().index("t")] = "f"
+    return "".join(characters)
 
 
 class Literals(Cursor, ABC):
@@ -30,14 +42,18 @@ class Literals(Cursor, ABC):
             node = node.right
         pieces.append(node)
         parts: list[ast.expr] = []
+        is_template = set()
         for piece in pieces:
+            self.start()
+            is_template.add(_TEMPLATE_START.match(self.text, self.offset) is not None)
             parts += self._plain(piece) if kind(piece) == "SimpleString" else self._formatted(piece)
-        kinds = {kind(piece) for piece in pieces}
-        if "TemplatedString" in kinds:
+        if len(is_template) > 1:
+            raise self.invalid("cannot mix t-string literals with string or bytes literals")
+        if True in is_template:
             self.require(3, 14)
-            return ast.Call(self.placed(ast.Name(TEMPLATE, ast.Load()), start), _field_values(parts), [])
+            return ast.Call(self.placed(ast.Name(_TEMPLATE, ast.Load()), start), _field_values(parts), [])
         joined = self._joined(parts)
-        if "FormattedString" in kinds:
+        if any(kind(piece) == "FormattedString" for piece in pieces):
             return ast.JoinedStr([part for part in joined if getattr(part, "value", None) != ""])
         return joined[0]
 
@@ -58,9 +74,8 @@ class Literals(Cursor, ABC):
         ]
 
     def _formatted(self, node: Node) -> list[ast.expr]:
-        self.start()
         offset = self.offset
-        self.take(node.start)
+        self.take(self.text[offset : offset + len(node.start)])
         parts = self._contents(node.parts, is_raw="r" in node.start.lower())
         self.take_exactly(node.end)
         if self.needs < (3, 12):
@@ -74,7 +89,7 @@ class Literals(Cursor, ABC):
         parts: list[ast.expr] = []
         for node in nodes:
             start = self.here
-            if kind(node).endswith("Text"):
+            if kind(node) == "FormattedStringText":
                 self.take_exactly(node.value)
                 parts.append(self.placed(ast.Constant(self._text_value(node.value, is_raw)), start))
             else:

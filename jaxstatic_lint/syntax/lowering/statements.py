@@ -7,24 +7,16 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-import libcst
-
-from jaxstatic_lint.syntax.errors import TextError
 from jaxstatic_lint.syntax.lowering.cursor import Mark, Node, is_present, kind
-from jaxstatic_lint.syntax.lowering.limits import check_fits_libcst
+from jaxstatic_lint.syntax.lowering.guard import parse_with_libcst
+from jaxstatic_lint.syntax.lowering.literals import templates_as_f_strings
 from jaxstatic_lint.syntax.lowering.operators import BINARY
 from jaxstatic_lint.syntax.lowering.patterns import Patterns
 
 
 def lower_module(text: str) -> tuple[ast.Module, tuple[int, int]]:
     """The tree, and the oldest Python known to have its syntax. It needs a deep stack."""
-    check_fits_libcst(text)
-    try:
-        module = libcst.parse_module(text + "\n")
-    except libcst.ParserSyntaxError as error:
-        raise TextError("syntax error: invalid syntax", error.raw_line, error.raw_column + 1) from error
-    except (libcst.CSTValidationError, libcst.CSTLogicError, SyntaxError, RecursionError) as error:
-        raise TextError(f"syntax error: {error}") from error
+    module = parse_with_libcst(templates_as_f_strings(text))
     visitor = _Statements(text)
     tree = ast.Module(visitor.statements(module.body), [])
     visitor.start()

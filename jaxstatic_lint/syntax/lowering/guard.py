@@ -5,6 +5,8 @@ from __future__ import annotations
 import keyword
 from dataclasses import dataclass
 
+import libcst
+
 from jaxstatic_lint.syntax.errors import TextError
 from jaxstatic_lint.syntax.limits import MAX_DEPTH, TOO_DEEP, check_size
 from jaxstatic_lint.syntax.scanner import CLOSERS, OPENERS, tokens
@@ -29,9 +31,21 @@ class _Bracket:
     deepest: int = 0
 
 
-def check_fits_libcst(text: str) -> None:
-    """Raise `TextError` unless `text` is safe to give to LibCST on a deep stack."""
+def parse_with_libcst(text: str) -> libcst.Module:
+    """`text` and one more line end, parsed. Raises `TextError`. It needs a deep stack."""
     check_size(text, MAX_LIBCST_SIZE, "code in syntax newer than the running Python")
+    _check_nesting(text)
+    try:
+        return libcst.parse_module(text + "\n")
+    except libcst.ParserSyntaxError as error:
+        raise TextError("syntax error: invalid syntax", error.raw_line, error.raw_column + 1) from error
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # Odd input trips its validation, and a panic in Rust is no `Exception`.
+        raise TextError(f"syntax error, or syntax that LibCST cannot read: {error}") from error
+
+
+def _check_nesting(text: str) -> None:
     brackets = [_Bracket()]
     elifs_by_indent: dict[int, int] = {}
     at_line_start = True
@@ -58,7 +72,7 @@ def check_fits_libcst(text: str) -> None:
             current.lambdas += 1
         elif token == ":" and current.lambdas:
             continue
-        elif token in _KEYWORDS or not (token[0].isalnum() or token[0] == "_"):
+        elif token in _KEYWORDS or not (token[-1].isalnum() or token[-1] == "_"):
             current.operators += 1
         current.deepest = max(current.deepest, current.operators + current.lambdas + current.deepest_inner)
         if current.deepest + sum(outer.operators + outer.lambdas for outer in brackets[:-1]) > _MAX_OPERATORS:
