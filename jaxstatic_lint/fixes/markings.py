@@ -35,7 +35,7 @@ def unmark_static(draft: Draft, repair: Repair) -> str:
     unwanted = {repair.name, repair.index}
     if repair.name in parameters:
         unwanted.add(parameters.index(repair.name) - len(parameters))
-    keywords = [*site.keywords, "static_argnames"]
+    keywords = [site.keywords.numbers, "static_argnames"]
     if not unwanted & {entry for keyword in keywords for entry in _entries(call, keyword)}:
         raise NoFixError
     for keyword in keywords:
@@ -110,16 +110,17 @@ def _simplified(draft: Draft, site: Site, call: cst.Call) -> cst.BaseExpression:
 
 def _markings_to_add(draft: Draft, site: Site, call: cst.Call, repair: Repair) -> dict[str, list[_Entry]]:
     """JAX infers names from numbers and numbers from names, but not once it is given both."""
-    numbers, names = site.keywords
+    numbers, names, infers = site.keywords
     options: dict[str, list[_Entry]] = {}
     if names and repair.name and _takes_keyword(site, repair.name):
         options[names] = [repair.name]
     if numbers and repair.index is not None:
         options[numbers] = [repair.index]
-    if not options:
+    # On a method, `nn.jit` shifts the numbers past the end of the signature and then raises.
+    if not options or (not infers and site.function):
         raise NoFixError
-    given = [keyword for keyword in site.keywords if _is_given(call, keyword)]
-    if len(given) == 2:
+    given = [keyword for keyword in (numbers, names) if _is_given(call, keyword)]
+    if len(given) == 2 or not infers:
         return options
     if not given or not names:
         text = draft.source.text
@@ -190,7 +191,6 @@ def _literal(entry: _Entry, quote: str) -> cst.BaseExpression:
 def _with_entry(call: cst.Call, keyword: str, entry: _Entry, quote: str) -> cst.Call:
     new = _literal(entry, quote)
     if sequences.keyword_index(call, keyword) is None:
-        # Flax's lifted transforms take only a tuple of numbers.
         value = new if isinstance(entry, str) else cst.Tuple([cst.Element(new)])
         return sequences.appended(call, sequences.keyword_argument(keyword, value))
     if entry in _entries(call, keyword):

@@ -17,6 +17,7 @@ class Keywords(NamedTuple):
 
     numbers: str
     names: str = ""
+    infers: bool = True
 
 
 _JIT = Keywords("static_argnums", "static_argnames")
@@ -24,6 +25,7 @@ _NUMBERS_ONLY = Keywords("static_argnums")
 _PMAP = Keywords("static_broadcasted_argnums")
 _KEYWORDS = {
     **dict.fromkeys(["jax.jit", "jax.experimental.pjit.pjit", "flax.nnx.jit"], _JIT),
+    "flax.linen.jit": _JIT._replace(infers=False),
     **dict.fromkeys(["jax.pmap", "flax.nnx.pmap"], _PMAP),
     **dict.fromkeys(
         [
@@ -34,7 +36,6 @@ _KEYWORDS = {
             "jax.make_jaxpr",
             "flax.linen.checkpoint",
             "flax.linen.remat",
-            "flax.linen.jit",  # It takes names, but does not infer positions from them.
             "flax.nnx.remat",
         ],
         _NUMBERS_ONLY,
@@ -98,4 +99,4 @@ def _keywords(transform: str, call: ast.Call) -> Keywords:
     if transform in _KEYWORDS:
         return _KEYWORDS[transform]
     given = {keyword.arg for keyword in call.keywords}
-    return Keywords(*(keyword if keyword in given else "" for keyword in _JIT))
+    return Keywords(_JIT.numbers if _JIT.numbers in given else "", _JIT.names if _JIT.names in given else "")
