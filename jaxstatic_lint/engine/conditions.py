@@ -1,0 +1,77 @@
+"""Deciding tests, and what a test's outcome says about the variables in it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from jaxstatic_lint.engine import expressions
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.typechecks import is_instance
+from jaxstatic_lint.engine.values import DOUBT, EITHER, FALSE, NONE, TRUE, Truth, Union, Value, negate
+
+
+def test(vm: Machine, node: ast.expr) -> Truth:
+    if type(node) is ast.BoolOp:
+        return _test_chain(vm, node, 0)
+    if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
+        return negate(test(vm, node.operand))
+    return expressions.evaluate(vm, node).truth(vm, node)
+
+
+def _test_chain(vm: Machine, node: ast.BoolOp, start: int) -> Truth:
+    stop = FALSE if type(node.op) is ast.And else TRUE
+    for index in range(start, len(node.values)):
+        truth = test(vm, node.values[index])
+        if truth is stop or index == len(node.values) - 1:
+            return truth
+        if truth is EITHER or truth is DOUBT:
+            break
+    vm.frame.may_exit = True
+
+    def rest() -> Truth:
+        narrow(vm, node.values[index], stop is FALSE)
+        return _test_chain(vm, node, index + 1)
+
+    outcome = vm.explore([lambda: stop, rest], truth is DOUBT)[-1]
+    return stop if outcome is stop else DOUBT if DOUBT in (truth, outcome) else EITHER
+
+
+def choose(vm: Machine, truth: Truth, first: Callable[[], Value], second: Callable[[], Value]) -> Value:
+    results = vm.explore([first, second], truth is DOUBT)
+    return vm.joiner(truth is DOUBT).all(results)
+
+
+def narrow(vm: Machine, node: ast.expr, outcome: bool) -> None:
+    """Drop the options of a variable that the test's outcome rules out."""
+    if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
+        narrow(vm, node.operand, not outcome)
+    elif type(node) is ast.BoolOp and outcome is (type(node.op) is ast.And):
+        for operand in node.values:
+            narrow(vm, operand, outcome)
+    elif type(node) is ast.Compare and type(node.left) is ast.Name and type(node.ops[0]) in (ast.Is, ast.IsNot):
+        other = node.comparators[0]
+        if type(other) is ast.Constant and other.value is None:
+            is_none = outcome is (type(node.ops[0]) is ast.Is)
+            _keep(vm, node.left, is_none, lambda value: value.is_none(vm))
+            _settle_none(vm, node.left, is_none)
+    elif type(node) is ast.Call and type(node.func) is ast.Name and node.func.id == "isinstance":
+        if len(node.args) == 2 and type(subject := node.args[0]) is ast.Name:
+            _keep(vm, subject, outcome, lambda value: is_instance(vm, value, expressions.evaluate(vm, node.args[1])))
+
+
+def _keep(vm: Machine, name: ast.Name, outcome: bool, decide: Callable[[Value], Truth]) -> None:
+    value = vm.frame.scope.cells.get(name.id)
+    if type(value) is Union:
+        options = tuple(option for option in value.options if decide(option) is not (FALSE if outcome else TRUE))
+        if len(options) > 1:
+            vm.heap.write(vm.frame.scope, name.id, Union(options, value.doubtful, value.born))
+        elif options:
+            vm.heap.write(vm.frame.scope, name.id, options[0])
+
+
+def _settle_none(vm: Machine, name: ast.Name, is_none: bool) -> None:
+    scope = vm.frame.scope
+    value = scope.cells.get(name.id)
+    if value is not None and value.is_array:
+        vm.heap.write(scope, name.id, NONE if is_none else value.not_none())

@@ -1,0 +1,60 @@
+"""Reading and writing variables."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import Imported, Scope
+from jaxstatic_lint.engine.values import UNKNOWN, Value
+
+_BUILTINS = frozenset(dir(builtins)) - {"__name__", "__doc__", "__package__", "__spec__", "__debug__"}
+
+
+def load(vm: Machine, name: str, node: ast.AST, scope: Scope) -> Value:
+    while True:
+        value: Value | None = scope.cells.get(name)
+        parent = scope.parent
+        if value is not None:
+            if type(value) is Imported:
+                return vm.modules.resolve(vm, value)
+            if parent is None and vm.context.watches_reads:
+                vm.library.state_read(vm, scope, name, node)
+            return value
+        if parent is None:
+            break
+        scope = parent
+    if scope.stars and (value := vm.modules.starred(vm, scope, name)):
+        return value
+    return vm.library.lookup("builtins." + name) if name in _BUILTINS else UNKNOWN
+
+
+def store(vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+    scope = vm.frame.scope
+    if scope.redirects is not None and name in scope.redirects:
+        scope = scope.redirects[name]
+        value = value.stored(vm, scope.born, node)
+    if scope.parent is None:
+        vm.library.state_written(vm, scope, name, value, node)
+    vm.heap.write(scope, name, value)
+    if vm.observer is not None:
+        vm.observer(vm, node, name, value)
+
+
+def holder(scope: Scope | None, name: str) -> Scope | None:
+    """The scope in which `name` is bound."""
+    while scope is not None and name not in scope.cells:
+        scope = scope.parent
+    return scope
+
+
+def redirect(vm: Machine, node: ast.Global | ast.Nonlocal) -> None:
+    scope = vm.frame.scope
+    if scope.parent is None:
+        return
+    if scope.redirects is None:
+        scope.redirects = {}
+    for name in node.names:
+        is_global = type(node) is ast.Global
+        scope.redirects[name] = scope.module if is_global else holder(scope.parent, name) or scope.parent

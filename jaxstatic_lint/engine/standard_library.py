@@ -1,0 +1,199 @@
+"""Models of the parts of the standard library that carry functions and values."""
+
+from __future__ import annotations
+
+import ast
+import math
+from functools import partial
+
+from jaxstatic_lint.engine import operators
+from jaxstatic_lint.engine.arguments import Args, Signature
+from jaxstatic_lint.engine.builtin_functions import fold
+from jaxstatic_lint.engine.containers import Dict, Many, Seq
+from jaxstatic_lint.engine.library import HANDLERS, models, under
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import BoundMethod, CallableValue, Class, Function, Instance, Native, Partial
+from jaxstatic_lint.engine.paths import ANY_EXCEPTION, Raised
+from jaxstatic_lint.engine.subscripts import content_of, get_item
+from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Value, is_doubtful, static
+
+
+@models("functools.partial")
+def make_partial(vm: Machine, args: Args) -> Value:
+    return Partial(args.positional[0], args.drop(1)) if args.positional else UNKNOWN
+
+
+@models("types.MethodType")
+def make_method(vm: Machine, args: Args) -> Value:
+    return BoundMethod(args.at(0), args.at(1))
+
+
+@models("functools.update_wrapper")
+def update_wrapper(vm: Machine, args: Args) -> Value:
+    wrapper = args.at(0, "wrapper")
+    if type(wrapper) is Function or type(wrapper) is Instance:
+        vm.heap.write(wrapper, "__wrapped__", args.at(1, "wrapped"))
+    # A wrapped `partial` shows a signature that it does not have.
+    return Native(wrapper.call) if type(wrapper) is Partial else wrapper
+
+
+@models("functools.wraps")
+def wraps(vm: Machine, args: Args) -> Value:
+    return Native(lambda vm, target: update_wrapper(vm, Args(target.node, [target.at(0), args.at(0)])))
+
+
+@models(
+    *under("typing typing_extensions", "final override no_type_check runtime_checkable"),
+    "abc.abstractmethod",
+    "functools.total_ordering",
+)
+def unchanged(vm: Machine, args: Args) -> Value:
+    return args.at(0)
+
+
+def transparent_decorator(vm: Machine, args: Args) -> Value:
+    """A decorator, with or without options, that changes nothing of interest."""
+    target = args.get(0)
+    return target if isinstance(target, CallableValue | Class) or target is UNKNOWN else Native(unchanged)
+
+
+@models("typing.cast", "typing_extensions.cast")
+def cast(vm: Machine, args: Args) -> Value:
+    return args.at(1)
+
+
+class Cached(CallableValue):
+    """Its body may not run again, so what it builds is not built on each iteration of a loop."""
+
+    __slots__ = ("function",)
+
+    def __init__(self, function: Value) -> None:
+        self.function = function
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        for slot, value in args.slots():
+            value.convert(vm, "hash", args.node_of(slot))
+        vm.frame.may_exit = True
+        loops, vm.loops = vm.loops, ()
+        try:
+            return self.function.call(vm, args)
+        finally:
+            vm.loops = loops
+
+    def signature(self, vm: Machine) -> Signature | None:
+        return self.function.signature(vm)
+
+    def bind(self, receiver: Value) -> Value:
+        return BoundMethod(self, receiver)
+
+
+@models("functools.lru_cache", "functools.cache")
+def cache(vm: Machine, args: Args) -> Value:
+    target = args.get(0)
+    return Cached(target) if isinstance(target, CallableValue) else Native(lambda vm, inner: Cached(inner.at(0)))
+
+
+class _Manager(Value):
+    """A context manager written as a generator: it may catch anything, or change how the block runs."""
+
+    __slots__ = ("may_interfere",)
+
+    def __init__(self, may_interfere: bool) -> None:
+        self.may_interfere = may_interfere
+
+    def enter(self, vm: Machine) -> Value:
+        if self.may_interfere:
+            vm.catching = (*vm.catching, frozenset({ANY_EXCEPTION}))
+        return UNKNOWN
+
+
+@models("contextlib.contextmanager")
+def context_manager(vm: Machine, args: Args) -> Value:
+    function = args.at(0)
+
+    def start(vm: Machine, inner: Args) -> Value:
+        nodes = ast.walk(function.node) if type(function) is Function else ()
+        return _Manager(any(isinstance(node, ast.ExceptHandler | ast.With) for node in nodes))
+
+    return Native(start)
+
+
+@models("functools.reduce")
+def reduce(vm: Machine, args: Args) -> Value:
+    vm.frame.may_exit = True
+    content = content_of(vm, args.at(1), args.node)
+    members = [content.element] * 2 if isinstance(content, Many) else list(content)
+    result, *rest = [*args.positional[2:], *members] or [UNKNOWN]
+    for member in rest:
+        result = args.at(0).call(vm, Args(args.node, [result, member]))
+    return UNKNOWN if isinstance(content, Many) and not result.is_array else result
+
+
+@models("copy.copy", "copy.deepcopy")
+def copy(vm: Machine, args: Args) -> Value:
+    value = args.at(0)
+    if type(value) is Instance:
+        return value.copy(vm)
+    if type(value) is Seq:
+        return Seq(vm.heap.clock, value.kind, value.content)
+    return vm.new_dict(value.entries) if type(value) is Dict else value
+
+
+@models("types.SimpleNamespace", "argparse.Namespace")
+def namespace(vm: Machine, args: Args) -> Value:
+    cls = Class(vm.heap.clock, "SimpleNamespace", None, vm.frame.scope)
+    cls.cells["__hash__"] = NONE
+    instance = vm.instance(cls)
+    instance.cells.update(args.keywords)
+    return instance
+
+
+@models("sys.exit", "builtins.exit", "builtins.quit", "os._exit", "pytest.skip")
+def leave(vm: Machine, args: Args) -> Value:
+    raise Raised(("SystemExit",))
+
+
+@models("operator.getitem")
+def item(vm: Machine, args: Args) -> Value:
+    return get_item(vm, args.at(0), args.at(1), args.node)
+
+
+def _operator(operator: ast.AST, vm: Machine, args: Args) -> Value:
+    if isinstance(operator, ast.unaryop):
+        return operators.unary(vm, operator, args.at(0), args.node)
+    return operators.binary(vm, operator, args.at(0), args.at(1), args.node)
+
+
+for _name, _node in operators.OPERATORS_BY_NAME.items():
+    HANDLERS[f"operator.{_name}{'_' * (_name in ('and', 'or'))}"] = partial(_operator, _node)
+
+_TAKES_INTEGERS = ("comb", "factorial", "gcd", "isqrt", "lcm", "perm")
+_GIVES_INTEGER = (*_TAKES_INTEGERS, "ceil", "floor", "trunc")
+
+
+def _math(name: str, vm: Machine, args: Args) -> Value:
+    for value in args.positional:
+        value.convert(vm, "index" if name in _TAKES_INTEGERS else f"math.{name}", args.node)
+    kind = "int" if name in _GIVES_INTEGER else "bool" if name.startswith("is") else "float"
+    is_constant = all(type(value) is Const for value in args.positional)
+    return UNKNOWN if name in ("modf", "frexp") else static(kind, is_constant or any(map(is_doubtful, args.positional)))
+
+
+for _name in dir(math):
+    if callable(getattr(math, _name)) and _name[0] != "_" and _name not in ("fsum", "dist", "sumprod", "trunc"):
+        HANDLERS[f"math.{_name}"] = partial(_math, _name)
+
+
+@models("math.prod")
+def product(vm: Machine, args: Args) -> Value:
+    return fold(vm, ast.Mult(), args.get(None, "start") or Const(1), args.at(0), args.node)
+
+
+@models("tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm")
+def progress(vm: Machine, args: Args) -> Value:
+    return args.at(0, "iterable")
+
+
+@models("tqdm.trange", "tqdm.auto.trange", "tqdm.notebook.trange")
+def progress_range(vm: Machine, args: Args) -> Value:
+    return HANDLERS["builtins.range"](vm, args)
