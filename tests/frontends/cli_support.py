@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -70,6 +71,14 @@ def notebook(*sources):
     cells = [{"cell_type": "markdown", "metadata": {}, "source": ["# Title"]}]
     cells += [{**code, "source": source.splitlines(keepends=True)} for source in sources]
     return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=1)
+
+
+def doc_page(name):
+    return (REPOSITORY / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def doc_example(name, language):
+    return re.search(rf"```{language}\n(.*?)```", doc_page(name), re.DOTALL)[1]
 
 
 def brief(findings):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 from cli_support import CALLER, HELPER, REPOSITORY, SHAPE, Project, notebook
+from lsp_support import modern_capabilities, running_editor
 
 from jaxstatic_lint.catalogue import RULES
 
@@ -68,6 +69,25 @@ def test_flake8_agrees(fixtures, expected):
         if "cell" not in finding
     ]
     assert sorted(row.split(" (at ")[0] for row in rows) == sorted(row.split(" (at ")[0] for row in wanted)
+
+
+@pytest.mark.asyncio
+async def test_the_server_agrees(fixtures, expected):
+    scripts = [name for name in names(fixtures) if name.endswith(".py")]
+    async with running_editor(fixtures, modern_capabilities("utf-32")) as editor:
+        for name in scripts:
+            editor.open(name)
+        await editor.indexed()
+        shown = [
+            (name, item.range.start.line + 1, item.range.start.character + 1, item.code, item.message)
+            for name in scripts
+            for item in await editor.diagnostics(name)
+            if " (reached from " not in item.message
+        ]
+    wanted = [finding for finding in expected if "cell" not in finding]
+    for (*place, message), finding in zip(shown, wanted, strict=True):
+        assert place == [finding["filename"], *finding["location"].values(), finding["code"]]
+        assert message.startswith(finding["message"])
 
 
 def test_pre_commit_agrees(fixtures, clone):

@@ -1,0 +1,55 @@
+"""Problems as the protocol's diagnostics."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from lsprotocol import types as lsp
+
+from jaxstatic_lint import catalogue
+from jaxstatic_lint.findings import Step
+from jaxstatic_lint.frontends.server.index import Problem
+from jaxstatic_lint.frontends.server.places import Places, short_name
+
+SOURCE = "jaxstatic-lint"
+_PAGES = Path(catalogue.__file__).resolve().parent / "rules" / "pages"
+_SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
+
+
+def to_diagnostic(
+    problem: Problem, places: Places, abilities: lsp.PublishDiagnosticsClientCapabilities
+) -> lsp.Diagnostic:
+    """The message stands alone: what the editor cannot show as related information is put in it."""
+    finding = problem.findings[0]
+    steps = list(finding.trace)
+    lines = [finding.message]
+    if problem.is_mirror:
+        steps += [Step(caller.span, short_name(caller.span), "reached from") for caller in problem.findings]
+        others = f" and {len(problem.findings) - 1} more" if problem.findings[1:] else ""
+        lines[0] += f" (reached from {short_name(finding.span)}{others})"
+    elif finding.last_step != finding.span:
+        lines[0] += f" (at {short_name(finding.last_step)})"
+
+    related = None
+    if abilities.related_information:
+        related = [
+            lsp.DiagnosticRelatedInformation(places.location(step.span), f"{step.label}: {step.message}")
+            for step in steps
+        ]
+    else:
+        lines += [f"{step.label}: {short_name(step.span)}  {step.message}" for step in finding.trace]
+    if raises := finding.raises_text or " or ".join(finding.raises):
+        lines.append(f"JAX raises: {raises}")
+    if finding.help:
+        lines.append(f"help: {finding.help}")
+
+    page = lsp.CodeDescription((_PAGES / f"{finding.code}.md").as_uri())
+    return lsp.Diagnostic(
+        range=places.location(problem.span).range,
+        message="\n".join(lines),
+        severity=_SEVERITIES[finding.severity],
+        code=finding.code,
+        code_description=page if abilities.code_description_support else None,
+        source=SOURCE,
+        related_information=related or None,
+    )

@@ -1,0 +1,130 @@
+"""Decides when to analyse: open documents soon after typing stops, the rest of the workspace when idle.
+
+Only `_work` changes the index, one step at a time. The analysis itself runs off the event loop.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from jaxstatic_lint.frontends.server.checker import Checker
+from jaxstatic_lint.frontends.server.documents import Document
+from jaxstatic_lint.frontends.server.index import Index
+
+T = TypeVar("T")
+
+DEBOUNCE_SECONDS = 0.15
+# A file's analysis cannot be interrupted, so background work keeps out of the gaps between keystrokes.
+IDLE_SECONDS = 0.6
+
+
+class Scheduler:
+    """`show` is called with each open document that may have something new to show."""
+
+    def __init__(self, show: Callable[[Document], None]) -> None:
+        self.index = Index()
+        self._show = show
+        self._checker = Checker()
+        self._edits: dict[str, Document | None] = {}
+        self._workspace: list[str] | None = None
+        self._disk_may_differ = False
+        self._is_absorbing = False
+        self._typed_at = -math.inf
+        self._wake = asyncio.Event()
+        self._stepped = asyncio.Condition()
+        self.task = asyncio.create_task(self._work())
+
+    def opened(self, document: Document) -> None:
+        self._edits[document.path] = document
+        # Not every editor watches files, so the disk is also looked at whenever the user changes file.
+        self.disk_changed()
+
+    def edited(self, document: Document) -> None:
+        self._edits[document.path] = document
+        self._typed_at = time.monotonic()
+        self._wake.set()
+
+    def closed(self, path: str) -> None:
+        self._edits[path] = None
+        self.disk_changed()
+
+    def disk_changed(self) -> None:
+        self._disk_may_differ = True
+        self._wake.set()
+
+    def set_workspace(self, files: list[str]) -> None:
+        self._workspace = files
+        self._wake.set()
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Waits until the index has taken in every notification so far, and `condition` holds."""
+        async with self._stepped:
+            await self._stepped.wait_for(lambda: not self._is_behind() and condition())
+
+    def _is_behind(self) -> bool:
+        return bool(self._edits) or self._disk_may_differ or self._is_absorbing or self._workspace is not None
+
+    async def _work(self) -> None:
+        while True:
+            self._wake.clear()
+            pause = await self._step()
+            if not self._is_behind():
+                for document in self.index.take_changed():
+                    self._show(document)
+            async with self._stepped:
+                self._stepped.notify_all()
+            if pause != 0:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), pause)
+
+    async def _step(self) -> float | None:
+        """Does the most urgent thing. Returns how long to rest, or None to rest until woken."""
+        quiet = time.monotonic() - self._typed_at
+        if self._workspace is not None:
+            self.index.set_workspace(self._workspace)
+            self._workspace = None
+        elif self._is_behind():
+            if quiet < DEBOUNCE_SECONDS:
+                return DEBOUNCE_SECONDS - quiet
+            await self._absorb()
+        elif path := self.index.next_needed() or (quiet >= IDLE_SECONDS and self.index.next_stale()):
+            self.index.store(path, await in_thread(lambda: self._checker.check(path)))
+        else:
+            return IDLE_SECONDS - quiet if quiet < IDLE_SECONDS else None
+        return 0
+
+    async def _absorb(self) -> None:
+        edits, self._edits = self._edits, {}
+        among = None if self._disk_may_differ else list(edits)
+        self._disk_may_differ = False
+
+        def find_outdated() -> list[str]:
+            contents = {path: document.content if document else None for path, document in edits.items()}
+            self._checker.set_contents(contents)
+            return self._checker.outdated(self.index.outcomes, among)
+
+        self._is_absorbing = True
+        self.index.update(edits, await in_thread(find_outdated))
+        self._is_absorbing = False
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but the process can exit without waiting for `work`."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

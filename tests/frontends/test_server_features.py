@@ -1,0 +1,147 @@
+"""Quick fixes, hover, inlay hints and notebooks in the language server."""
+
+import pytest
+from cli_support import BRANCH, CALLER, HELPER, SHAPE, notebook
+from lsp_support import running_editor
+from lsprotocol import types as lsp
+
+pytestmark = pytest.mark.asyncio
+
+MIXED = """\
+import jax
+import jax.numpy as jnp
+
+
+def scale(value):
+    return 2 * value
+
+
+def simulate(x, steps):
+    rows = x.shape[0]
+    return scale(x) + jnp.zeros((scale(steps), rows))
+
+
+run = jax.jit(simulate, static_argnames="steps")
+"""
+
+
+async def test_a_quick_fix_writes_what_the_command_does(project):
+    original = SHAPE.replace("\n", "\r\n")
+    fixed = project.run("check", "-", "--fix", "--unsafe-fixes", stdin=original).stdout
+    async with running_editor(project) as editor:
+        editor.open("a.py", original)
+        fix, suppression = await editor.actions("a.py")
+        assert fix.title == "Add `steps` to `static_argnames` (may change behaviour)"
+        assert (fix.kind, fix.diagnostics) == (lsp.CodeActionKind.QuickFix, editor.shown("a.py"))
+        assert suppression.title == "Suppress JXS201 on this line"
+        assert editor.edited(fix, "a.py") == fixed != original
+        editor.type("a.py", fixed)
+        assert (await editor.brief("a.py"), await editor.actions("a.py")) == ([], [])
+
+
+async def test_suppression_works_wherever_the_line_ends(project):
+    async with running_editor(project) as editor:
+        editor.open("a.py", "")
+        for line, expected in [
+            ("zeros(steps)  ", "zeros(steps)  # noqa: JXS201\n"),
+            ("zeros(steps)  # é😀", "zeros(steps)  # é😀  # noqa: JXS201\n"),
+            ("zeros(steps)  # noqa: E501 long", "zeros(steps)  # noqa: E501, JXS201 long\n"),
+            ("zeros(\n        steps,\n    )", "steps,  # noqa: JXS201\n"),
+            ("zeros(steps) + \\\n        1", "  1  # noqa: JXS201\n"),
+            ("zeros(steps) + len('''\n''')", "\n''')  # noqa: JXS201\n"),
+        ]:
+            editor.type("a.py", SHAPE.replace("zeros(steps)", line))
+            silenced = editor.edited((await editor.actions("a.py"))[-1], "a.py")
+            assert expected in silenced
+            editor.type("a.py", silenced)
+            assert await editor.brief("a.py") == []
+
+
+async def test_a_mirror_offers_the_fix_in_its_closed_caller(project):
+    async with running_editor(project.write({"caller.py": CALLER, "helper.py": HELPER})) as editor:
+        editor.open("helper.py")
+        await editor.indexed()
+        fix, suppression = await editor.actions("helper.py")
+        assert 'static_argnames="size"' in editor.edited(fix, "caller.py")
+        assert "caller.py" in fix.title
+        editor.type("helper.py", editor.edited(suppression, "helper.py"))
+        editor.open("caller.py")
+        assert (await editor.brief("helper.py"), await editor.brief("caller.py")) == ([], [])
+
+
+async def test_hover_says_what_is_traced_and_why(project):
+    async with running_editor(project.write({"caller.py": CALLER, "helper.py": HELPER})) as editor:
+        editor.open("a.py", MIXED)
+        traced = await editor.hover("a.py", "return scale(")
+        assert traced.startswith("`x` is **traced** here:\n- ")
+        assert "`simulate`" in traced
+        assert (await editor.hover("a.py", "zeros((scale(")).startswith("`steps` is **static** here:")
+        assert (await editor.hover("a.py", "(steps), ")).startswith("`rows` is **static** here:")
+        both = await editor.hover("a.py", "2 * ")
+        assert "`value` is **traced** on some paths" in both
+        assert "`value` is **static** on some paths" in both
+        assert await editor.hover("a.py", "    ret") is None
+
+        editor.open("helper.py")
+        await editor.indexed()
+        from_caller = await editor.hover("helper.py", "zeros(")
+        assert from_caller.startswith("`size` is **traced** here:")
+        assert "(from caller.py)" in from_caller
+
+
+async def test_inlay_hints_mark_the_parameters_of_transformed_functions(project):
+    async def hinted(name):
+        lines = editor.texts[editor.uri(name)].split("\n")
+        hints = await editor.hints(name)
+        return [(hint.label, lines[hint.position.line][hint.position.character :]) for hint in hints]
+
+    async with running_editor(project.write({"helper.py": HELPER})) as editor:
+        editor.open("a.py", MIXED)
+        assert await hinted("a.py") == [("traced", "x, steps):"), ("static", "steps):")]
+
+        editor.open("helper.py")
+        assert await hinted("helper.py") == []
+        editor.open("b.py", "import jax\nfrom helper import pad\n\nfast = jax.jit(pad, static_argnums=0)\n")
+        await editor.until(lambda: lsp.WORKSPACE_INLAY_HINT_REFRESH in dict(editor.requests))
+        assert await hinted("helper.py") == [("static", "size):")]
+
+
+async def test_a_notebook_is_analysed_in_order_and_reported_by_cell(project):
+    def change(**cells):
+        event = lsp.NotebookDocumentChangeEvent(cells=lsp.NotebookDocumentCellChanges(**cells))
+        identifier = lsp.VersionedNotebookDocumentIdentifier(2, editor.uri("n.ipynb"))
+        editor.client.notebook_document_did_change(lsp.DidChangeNotebookDocumentParams(identifier, event))
+
+    title, imports, step, added = (f"vscode-notebook-cell:/n.ipynb#{name}" for name in "ABCD")
+    kinds = {title: lsp.NotebookCellKind.Markup}
+    cell = {uri: lsp.NotebookCell(kinds.get(uri, 2), uri) for uri in (title, imports, step, added)}
+    header, _, body = CALLER.partition("\n\n\n")
+    async with running_editor(project.write({"n.ipynb": notebook(), "helper.py": HELPER})) as editor:
+        items = [
+            editor.item(title, "# A title (", "markdown"),
+            editor.item(imports, f"%pip install jax\n{header}"),
+            editor.item(step, f"# \f\u2028😀\n{body}"),
+        ]
+        cells = [cell[title], cell[imports], cell[step]]
+        document = lsp.NotebookDocument(editor.uri("n.ipynb"), "jupyter-notebook", 1, cells)
+        editor.client.notebook_document_did_open(lsp.DidOpenNotebookDocumentParams(document, items))
+        assert [await editor.brief(uri) for uri in (title, imports, step)] == [[], [], [(4, "JXS201")]]
+        assert "`size` is **traced**" in await editor.hover(step, "pad(")
+        assert [hint.position.line for hint in await editor.hints(step)] == [2]
+        *fixes, suppression = await editor.actions(step)
+        assert editor.edited(suppression, step).endswith("pad(size)  # noqa: JXS201\n")
+        assert {edit.text_document.uri for edit in fixes[0].edit.document_changes} == {imports, step}
+
+        inserted = lsp.NotebookCellArrayChange(3, 0, [cell[added]])
+        change(structure=lsp.NotebookDocumentCellChangeStructure(inserted, [editor.item(added, BRANCH)]))
+        assert await editor.brief(added) == [(6, "JXS301")]
+
+        argument = lsp.Range(lsp.Position(3, 15), lsp.Position(3, 19))
+        version = editor.next_version(step, editor.texts[step].replace("pad(size)", "pad(3)"))
+        edit = lsp.TextDocumentContentChangePartial(argument, "3")
+        change(text_content=[lsp.NotebookDocumentCellContentChanges(version, [edit])])
+        assert (await editor.brief(step), await editor.brief(added)) == ([], [(6, "JXS301")])
+
+        removed = lsp.NotebookCellArrayChange(3, 1)
+        change(structure=lsp.NotebookDocumentCellChangeStructure(removed, None, [editor.identifier(added)]))
+        await editor.until(lambda: not editor.shown(added))
