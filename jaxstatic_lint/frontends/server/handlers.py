@@ -7,7 +7,6 @@ import contextlib
 import logging
 import os
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 from lsprotocol import types as lsp
@@ -59,9 +58,10 @@ class Server(LanguageServer):
 
     def ability(self, name: str) -> Any:
         """The client's capability of this dotted name, or None."""
-        return reduce(
-            lambda found, part: getattr(found, part, None), name.split("."), self.client_capabilities
-        )
+        found: Any = self.client_capabilities
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return found
 
     def files_changed(self) -> None:
         self.scheduler.disk_changed()
