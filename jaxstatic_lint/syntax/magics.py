@@ -13,7 +13,7 @@ _CELL_MAGIC = re.compile(r"\s*+%%(\w*+|!)[^\n]*+")
 _CELL_MAGICS_THAT_RUN_IN_PLACE = frozenset({"time", "capture", "prun"})
 
 _REST = r"(?:\\\n|[^\n])*+"
-_TIMER = r"%(?:time|(?P<scoped>timeit)(?:[ \t]++-(?:[nrp][ \t]*+\d++|[tcqo]++))*+)[ \t]++"
+_TIMER = r"%(?:time|(?P<scoped>timeit)(?>(?:[ \t]++-(?:[nrp][ \t]*+\d++|[tcqo]++))*))[ \t]++"
 _TARGETS = r"\w[\w.,\[\] \t]*+=[ \t]*+"
 _TIMED = re.compile(rf"(?P<targets>{_TARGETS})?{_TIMER}(?P<code>[^\n]*+)")
 _CAPTURED = re.compile(rf"(?P<targets>{_TARGETS})[!%]{_REST}")

@@ -13,7 +13,8 @@ from jaxstatic_lint.syntax.magics import to_python
 
 _FUTURE_ANNOTATIONS = "from __future__ import annotations"
 _FUTURE_IMPORT = re.compile(r"^from __future__ import [\w, ]++(?=#|$)", re.MULTILINE)
-_INDENTED_START = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+[ \t]++[^#\s]")
+# Atomic, because in early Python 3.11 a possessive group keeps what a failed repetition consumed.
+_INDENTED_START = re.compile(r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)[ \t]++[^#\s]")
 
 
 class Cell(NamedTuple):

@@ -29,7 +29,7 @@ def _string_body(quote: str) -> re.Pattern[str]:
     mark = quote[0]
     if len(quote) == 1:
         return re.compile(rf"(?:[^\\\n{mark}]++|\\.?)*+{mark}?", re.DOTALL)
-    return re.compile(rf"(?:[^\\{mark}]++|\\.?|{mark}(?!{mark}{mark}))*+(?:{quote})?", re.DOTALL)
+    return re.compile(rf"(?>(?:[^\\{mark}]++|\\.?|{mark}(?!{mark}{mark}))*)(?:{quote})?", re.DOTALL)
 
 
 @cache
