@@ -1,1 +1,1 @@
-"""The runtime verifier. Its child process is the only importer of JAX."""
+"""The runtime verifier. It runs users' code, in child processes; only those import JAX."""

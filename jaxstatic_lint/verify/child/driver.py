@@ -1,0 +1,147 @@
+"""Runs one file as its user would, then makes up calls for the findings that the run did not settle."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import importlib
+import inspect
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+
+from . import watcher as watching
+from .errors import is_out_of_memory, is_tracing_error
+from .frames import entries, is_users, path_of, real_path
+from .journal import mention, summary
+from .places import parse
+from .rewriting import STEPPER, rewrite
+from .stepping import Stepper
+from .synthesis import Synthesiser
+from .watcher import Watcher, predictions_of
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    _die_with_parent()
+    watcher = watching.current
+    job = watcher.plan["job"]
+    synthesiser = Synthesiser(watcher, job)
+    stepper = Stepper(
+        watcher,
+        lambda number: number == synthesiser.on_trial if watcher.is_on_trial else number in job["wanted"],
+    )
+    setattr(builtins, STEPPER, stepper)
+    _rewrite_on_import(watcher)
+    sys.argv = [job["path"]]
+    sys.path[:0] = job["search_path"]
+    sys.path += job["fallback_path"]
+
+    module = ModuleType("__main__" if job["as_main"] else job["module"])
+    is_loaded = _run(watcher, job, lambda: _load(watcher, job, module))
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread() and not _is_pooled(thread):
+            thread.join()
+    watcher.finish()
+    watcher.journal.write("ran")
+    if is_loaded:
+        synthesiser.try_each(sys.modules.get(module.__name__, module))
+    watcher.journal.write("finished")
+
+
+def _die_with_parent() -> None:
+    """For when the verifier is killed outright, and cannot end us."""
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):
+            importlib.import_module("ctypes").CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def _is_pooled(thread: threading.Thread) -> bool:
+    """A pool's threads wait for more work until the interpreter exits."""
+    work = getattr(thread, "_target", None) or type(thread)
+    return getattr(work, "__module__", "").startswith("concurrent.futures")
+
+
+def _load(watcher: Watcher, job: dict[str, Any], module: ModuleType) -> None:
+    package = job["module"].rpartition(".")[0]
+    if package:
+        importlib.import_module(package)
+    if not job["as_main"] and (job["module"] in sys.modules or job["path"].endswith("__init__.py")):
+        importlib.import_module(job["module"])
+        return
+    vars(module).update(__file__=job["path"], __package__=package or None, __builtins__=builtins)
+    if job["is_notebook"]:
+        vars(module).update(display=print)
+    sys.modules[module.__name__] = module
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if job["is_notebook"] else 0
+    result = eval(_compile(watcher, job["path"], flags), vars(module))
+    if inspect.iscoroutine(result):
+        importlib.import_module("asyncio").run(result)
+
+
+def _run(watcher: Watcher, job: dict[str, Any], load: Callable[[], None]) -> bool:
+    """Returns whether the module can be imported, so that a made-up call means something."""
+    try:
+        load()
+    except BaseException as error:
+        trail = [entry for entry in entries(error.__traceback__) if is_users(entry.tb_frame.f_code)]
+        places = [(path_of(entry.tb_frame.f_code), entry.tb_lineno) for entry in trail]
+        own_rows = [row for path, row in places if path == real_path(job["path"])]
+        in_main_block = bool(own_rows) and any(
+            first <= own_rows[0] <= last for first, last in job["main_blocks"]
+        )
+        is_tracing = bool(predictions_of(error)) or is_tracing_error(error)
+        watcher.journal.write(
+            "trouble",
+            reason=_cause(error) + (f" at {mention(*places[-1])}" if places else "") + _details(error),
+            is_tracing=is_tracing,
+        )
+        return bool(own_rows) and (in_main_block or is_tracing)
+    return True
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"the program called sys.exit({'' if error.code is None else repr(error.code)[:100]})"
+    if isinstance(error, ImportError):
+        return "an import failed"
+    if isinstance(error, EOFError):
+        return "the program wanted input, but gets no stdin,"
+    return "the program ran out of memory" if is_out_of_memory(error) else "the program raised an exception"
+
+
+def _details(error: BaseException) -> str:
+    return "" if isinstance(error, SystemExit) else f": {summary(error)}"
+
+
+def _compile(watcher: Watcher, filename: str, flags: int = 0) -> CodeType:
+    def compiled(tree: ast.Module) -> CodeType:
+        code: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)
+        return code
+
+    path = real_path(filename)
+    text = watcher.sources.texts[path]
+    tree = parse(text, filename)
+    targets = [witness.target for witness in watcher.prepare(path)]
+    try:
+        rewrite(tree, path, targets, text.count("\n") + 1, functions=len(watcher.plan["findings"]) > 1)
+        return compiled(tree)
+    except (SyntaxError, RecursionError):  # Our blocks count towards Python's limits on nesting.
+        return compiled(parse(text, filename))
+
+
+def _rewrite_on_import(watcher: Watcher) -> None:
+    """Watched modules bypass `__pycache__` in both directions."""
+    original = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        is_watched = real_path(loader.path) in watcher.sources.texts
+        return _compile(watcher, loader.path) if is_watched else original(loader, name)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]

@@ -1,0 +1,146 @@
+"""Which kind of tracing error an exception is, if any.
+
+JAX raises plain TypeError and ValueError for most, as it does for a wrong shape. So the class and the line
+alone would confirm a wrong finding.
+"""
+
+from __future__ import annotations
+
+import dis
+import re
+from collections.abc import Iterator
+from enum import Enum
+from types import FrameType, TracebackType
+
+from .frames import entries, is_in_jax, is_users
+from .journal import message_of
+from .tracers import is_tracer
+
+
+class Kind(Enum):
+    """The value lists the rules that an error of this kind can be evidence for."""
+
+    UNHASHABLE = "101"
+    HASHED_TRACER = "101 102 105 201 302 401 404"
+    MARKING = "103"
+    NOT_AN_ARRAY = "104 401 404"
+    MASK = "105 203"
+    CONDITION = "105 301 302 401 404"
+    CONVERSION = "105 201 202 302 401 404"
+    NOT_CONCRETE = "105 201 202 203 301 302 401 404"
+    RECURSION = "303"
+    KERNEL_SIGNATURE = "402"
+    CAPTURE = "403"
+    REF = "401 404"
+    IMMUTABLE = "501"
+    LEAK = "502"
+    REVERSE_MODE = "503"
+    # Good enough to confirm a prediction, but not to report by itself.
+    MENTIONS_TRACER = "105 201 202 203 302 401 404"
+
+    def supports(self, code: str) -> bool:
+        return code.removeprefix("JXS") in self.value.split()
+
+
+_BY_CLASS = {
+    "RecursionError": Kind.RECURSION,
+    "UnexpectedTracerError": Kind.LEAK,
+    "TraceContextError": Kind.LEAK,
+    "JaxTransformError": Kind.LEAK,
+    "NonConcreteBooleanIndexError": Kind.MASK,
+    "ConcretizationTypeError": Kind.NOT_CONCRETE,
+    "TracerIntegerConversionError": Kind.NOT_CONCRETE,
+    "TracerArrayConversionError": Kind.NOT_CONCRETE,
+}
+_TRACER = r"Trace[rd]\b"
+_BY_MESSAGE = {
+    Kind.HASHED_TRACER: rf"(?s)(Non-hashable static|unhashable type|was not hashable).*{_TRACER}",
+    Kind.UNHASHABLE: r"Non-hashable static|[Ss]tatic arguments? .*hashable|equality of metadata fields",
+    Kind.MARKING: r"(static|donate|static_broadcasted)_arg(num|name)s? (can|argument|has|=)|"
+    r"invalid argnames|Jitted function has|the `static_argnums` argument|cannot intersect|static and donated",
+    Kind.NOT_AN_ARRAY: r"as an abstract array|not a valid JAX type|requires ndarray or scalar arguments",
+    Kind.IMMUTABLE: r"JAX arrays are immutable",
+    Kind.REVERSE_MODE: r"Reverse-mode differentiation does not work",
+    Kind.CAPTURE: r"captures constants|must not capture constants",
+    Kind.CONVERSION: rf"operand type\(s\) for \*=?: (?=.*'(list|tuple|str)').*{_TRACER}",
+    Kind.NOT_CONCRETE: r"sequences of concrete values|must have static start/stop/step|^DShapedArray|"
+    rf"(?s:(concrete|static).*{_TRACER})|{_TRACER}\.__format__",
+    Kind.REF: r"\b(Abstract\w*|Mem|Transformed)Ref\b|\bRef[{<]",
+}
+_KERNEL_SIGNATURE = r"positional argument|should return None|must return \d+ values|keyword-only argument"
+# A concrete array would get these too.
+_PYTHONS_OWN = r"not callable|unsupported operand|not supported between"
+_CONVERSIONS = {"__index__", "__int__", "__float__", "__complex__", "__array__", "__format__", "tolist"}
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """`error`, and the errors that a library caught and replaced by it."""
+    for _ in range(10):
+        yield error
+        inner = error.__cause__ or error.__context__
+        if not inner or not inner.__traceback__ or is_users(inner.__traceback__.tb_frame.f_code):
+            return
+        # A handler that calls a fallback has dealt with the first error. What fails there is another matter.
+        last = [entry.tb_frame for entry in entries(error.__traceback__)][-1:]
+        if inner is not error.__cause__ and last != [inner.__traceback__.tb_frame]:
+            return
+        error = inner
+
+
+def has_class(error: BaseException, names: list[str]) -> bool:
+    return any(base.__name__ in names for cause in causes(error) for base in type(cause).__mro__)
+
+
+def kind_of(error: BaseException) -> Kind | None:
+    return next(filter(None, map(_kind_of_one, causes(error))), None)
+
+
+def _is_users_raise(entry: TracebackType) -> bool:
+    code = entry.tb_frame.f_code
+    return is_users(code) and code.co_code[entry.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+
+
+def _kind_of_one(error: BaseException) -> Kind | None:
+    trail = list(entries(error.__traceback__))
+    if trail and _is_users_raise(trail[-1]):
+        return None
+    below_user: list[FrameType] = []
+    for entry in reversed(trail):
+        if is_users(entry.tb_frame.f_code):
+            break
+        below_user.insert(0, entry.tb_frame)
+
+    message = message_of(error)
+    kind = next(
+        (_BY_CLASS[base.__name__] for base in type(error).__mro__ if base.__name__ in _BY_CLASS), None
+    )
+    if kind in (None, Kind.NOT_CONCRETE) and below_user and is_tracer(below_user[0].f_locals.get("self")):
+        if below_user[0].f_code.co_name == "__bool__":
+            return Kind.CONDITION
+        if below_user[0].f_code.co_name in _CONVERSIONS:
+            return Kind.CONVERSION
+    if kind:
+        return kind
+    if isinstance(error, AttributeError):
+        # A Ref lacks the private methods behind operators. A public name is a misspelling.
+        return Kind.REF if re.search(r"(Ref|Tracer)'? (object )?has no attribute '?_", message) else None
+    if any(is_in_jax(frame.f_code, "pallas") for frame in below_user) and re.search(
+        _KERNEL_SIGNATURE, message
+    ):
+        return Kind.KERNEL_SIGNATURE
+    for kind, pattern in _BY_MESSAGE.items():
+        if re.search(pattern, message):
+            return kind
+    if re.search(_TRACER, message) and not re.search(_PYTHONS_OWN, message):
+        return Kind.MENTIONS_TRACER
+    return None
+
+
+def is_tracing_error(error: BaseException) -> bool:
+    return kind_of(error) not in (None, Kind.MENTIONS_TRACER)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(
+        re.search("RESOURCE_EXHAUSTED|Out of memory", message_of(error))
+    )

@@ -1,0 +1,376 @@
+"""Makes up calls that reach a finding, for code that the program's own run left alone.
+
+We call the user's own transformed objects and never apply a transform ourselves, so JAX, and not the
+finding, decides what is traced.
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from types import FrameType, ModuleType
+from typing import Any
+
+from .arguments import ARRAYS, KEY, SIZE, SPY, Namer, for_pasting, is_array, resized
+from .attempt import ABSTRACTLY, IMPORTS, Attempt, attempt
+from .calls import Callee, CannotCall, Filler, Slot, spell
+from .error_witnesses import stored_in
+from .frames import UNKNOWN, attribute, real_path, wrapped_functions
+from .journal import Claim, message_of, summary
+from .places import File, Function, Scope, Spot, Target
+from .route import EAGER_RULES
+from .tracers import is_tracer, jax
+from .watcher import Watcher
+
+MOST_ATTEMPTS = 80
+_INSTANCE, _RESULT = "instance", "made"
+
+
+class Synthesiser:
+    def __init__(self, watcher: Watcher, job: dict[str, Any]) -> None:
+        self._watcher = watcher
+        self._job = job
+        self._seen: dict[ast.AST, dict[str, Any]] = {}
+        self.on_trial: int | None = None
+        watcher.on_call = self._remember_arguments
+
+    def _remember_arguments(self, frame: FrameType) -> None:
+        for witness in () if self._watcher.is_on_trial else self._watcher.listening():
+            function = witness.target.function
+            if (
+                function
+                and function not in self._seen
+                and witness.target.entry.file.defines(function, frame.f_code)
+            ):
+                self._seen[function] = dict(frame.f_locals)
+
+    def try_each(self, module: ModuleType) -> None:
+        path = real_path(self._job["path"])
+        for witness in self._watcher.prepare(path):
+            target = witness.target
+            is_settled = witness.is_confirmed or witness.has_said("refuted")
+            if is_settled or target.number not in self._job["own"]:
+                continue
+            self.on_trial = target.number
+            self._watcher.journal.write("trying", number=target.number)
+            search = _Search(
+                self._watcher, target, self._watcher.sources.file(path), vars(module), self._seen
+            )
+            claim, lines = search.run()
+            self._watcher.journal.write(
+                "claim",
+                number=target.number,
+                **claim._asdict(),
+                evidence="synthesised",
+                reproducer=self._reproducer(lines, vars(module)) if lines else None,
+            )
+
+    def _reproducer(self, lines: Sequence[str], namespace: dict[str, Any]) -> str:
+        text = re.sub(rf"{ABSTRACTLY}\((.*?)\){_END}", r"\1", for_pasting("\n".join(lines)))
+        names = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)]
+        used = {name.id for name in names} - {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        libraries = {alias: name for alias, name in IMPORTS.items() if alias in used}
+        libraries = {a: n for a, n in libraries.items() if getattr(namespace.get(a), "__name__", n) == n}
+        imports = [
+            f"import {name}" + (f" as {alias}" if alias != name else "") for alias, name in libraries.items()
+        ]
+        own, module = sorted(used.intersection(namespace).difference(libraries)), self._job["module"]
+        if not own or self._job["is_notebook"]:
+            pass
+        elif all(part.isidentifier() for part in module.split(".")):
+            imports.append(f"from {module} import {', '.join(own)}")
+        else:
+            imports += ["import runpy", f"globals().update(runpy.run_path({self._job['path']!r}))"]
+        return "\n".join([*imports, text])
+
+
+# Follows the callee in a call's text, so that the marker around it can be taken off again.
+_END = "  "
+
+
+class _Search:
+    def __init__(
+        self,
+        watcher: Watcher,
+        target: Target,
+        file: File,
+        names: dict[str, Any],
+        seen: dict[ast.AST, dict[str, Any]],
+    ) -> None:
+        self._watcher = watcher
+        self._target = target
+        self._file = file
+        self._names = names
+        self._seen = seen
+        self._filler = Filler(Namer(names), file)
+        self._attempts_left = MOST_ATTEMPTS
+        self._may_be_cached = True
+        self._verdicts: dict[str, tuple[str, tuple[str, ...]]] = {}
+
+    def run(self) -> tuple[Claim, tuple[str, ...]]:
+        with suppress(_Settled):
+            for function in self._starting_points():
+                try:
+                    for callee in self._callees(function):
+                        self._call(callee, is_goal=True)
+                except CannotCall as obstacle:
+                    self._note("unreached", str(obstacle))
+        self._note("unreached", "we found no function of the module that leads to it")
+        verdict = next(
+            v for v in ("confirmed", "refuted", "inconclusive", "unreached") if v in self._verdicts
+        )
+        reason, lines = self._verdicts[verdict]
+        return Claim(verdict, reason), lines
+
+    def _note(self, verdict: str, reason: str, lines: tuple[str, ...] = ()) -> None:
+        self._verdicts.setdefault(verdict, (reason, lines))
+        if verdict in ("confirmed", "refuted"):
+            raise _Settled
+
+    def _starting_points(self) -> list[Function]:
+        target = self._target
+        functions = [target.function or target.fault.defined]
+        if target.transform:
+            functions.append(self._function_around(target.transform))
+        if target.entry_kind == "module" or target.code == "JXS602":
+            functions += [
+                spot.defined or self._function_around(spot) for spot in (*target.steps, target.fault)
+            ]
+        return [
+            function for function in dict.fromkeys(functions) if function in self._file.parents and function
+        ]
+
+    def _function_around(self, spot: Spot) -> Function | None:
+        return next(
+            (n for n in (spot.scope, *spot.file.ancestors(spot.scope)) if isinstance(n, ast.FunctionDef)),
+            None,
+        )
+
+    def _callees(self, function: Function) -> Iterator[Callee]:
+        """What can be called to run `function`: under its transform, if the finding needs one."""
+        target = self._target
+        is_entry = function is target.function and target.entry_kind == "transformed"
+        needs_wrapper = is_entry or (target.entry_kind == "module" and target.code not in EAGER_RULES)
+        bare = []
+        for holder in self._holders(self._file.scope_of(function)):
+            functions = list(wrapped_functions(holder.value))
+            if any(self._file.defines(function, inner.__code__) for inner in functions):
+                holder.definition = function
+                value = getattr(holder.value, "__func__", holder.value)
+                if inspect.isfunction(value) and self._file.defines(function, value.__code__):
+                    bare.append(holder)
+                else:
+                    yield holder
+        if is_entry and target.transform and target.transform.file is self._file:
+            yield from self._applied_in_place(target.transform.node, function)
+        if not needs_wrapper or (not is_entry and target.code[3] != "5" and target.code != "JXS404"):
+            yield from bare
+
+    def _applied_in_place(self, node: ast.AST, function: Function) -> Iterator[Callee]:
+        """The `jax.jit(f)` of `jax.jit(f)(x)`."""
+        if isinstance(node, ast.Call) and self._filler.is_portable(node):
+            text = ast.unparse(node)
+            made = self._attempt([f"{_RESULT} = {text}"]).namespace.get(_RESULT)
+            if any(self._file.defines(function, inner.__code__) for inner in wrapped_functions(made)):
+                yield Callee((), text, made, function)
+
+    def _holders(self, scope: Scope) -> Iterator[Callee]:
+        """Whatever is within reach of the things defined in `scope`."""
+        if isinstance(scope, ast.Module):
+            yield from (Callee((), name, value) for name, value in list(self._names.items()))
+        elif isinstance(scope, ast.ClassDef):
+            for instance in self._instances(scope):
+                yield from _members(instance)
+        else:
+            for maker in self._callees(scope):
+                if made := self._call(maker, result=_RESULT):
+                    yield made
+                    yield from _members(made)
+                if maker.text.startswith(f"{_INSTANCE}.") and made:
+                    owner = self._attempt(made.prelude).namespace.get(_INSTANCE)
+                    yield from _members(Callee(made.prelude, _INSTANCE, owner, guessed=made.guessed))
+
+    def _instances(self, definition: ast.ClassDef) -> Iterator[Callee]:
+        name = self._target.owner.rpartition(".")[2]
+        holders = [h for h in self._holders(self._file.scope_of(definition)) if inspect.isclass(h.value)]
+        heirs = [h for h in holders if any(base.__name__ == definition.name for base in h.value.__mro__)]
+        for kind in [heir for heir in heirs if heir.value.__name__ == name] or heirs:
+            existing = [key for key, value in self._names.items() if type(value) is kind.value]
+            if existing:
+                yield Callee((), existing[0], self._names[existing[0]])
+                continue
+            constructors = (node for node in definition.body if getattr(node, "name", "") == "__init__")
+            kind.definition = next((node for node in constructors if isinstance(node, ast.FunctionDef)), None)
+            if instance := self._call(kind, result=_INSTANCE):
+                yield instance
+
+    def _call(self, callee: Callee, *, result: str = "", is_goal: bool = False) -> Callee | None:
+        """Search for arguments. Returns the call's result, once one works, under the name `result`."""
+        traced = self._target.traced if callee.definition is self._target.function else set()
+        slots = self._filler.slots(callee, traced, self._seen.get(callee.definition or self._file.tree, {}))
+
+        def lines(choice: Sequence[str]) -> list[str]:
+            arguments = spell(slots, choice)
+            if not is_goal:
+                return [*callee.prelude, f"{result} = {callee.text}({arguments})"]
+            return [*callee.prelude, *self._goal(callee, arguments)]
+
+        best: Attempt | None = None
+        choices = _Choices(slots)
+        while (choice := choices.next()) is not None and self._attempts_left > 0:
+            outcome = self._attempt(lines(choice))
+            guessed = callee.guessed or any(map(Slot.is_guess, slots, choice))
+            self._weigh(outcome, guessed, lambda: self._rival(slots, choice, lines))
+            if outcome.error is None and not is_goal:
+                return Callee(outcome.lines, result, outcome.namespace[result], guessed=guessed)
+            if outcome.error is None:
+                self._note("unreached", outcome.claims.get("unreached", "a made-up call did not come to it"))
+                choices.worked()
+            elif best is None or outcome.progress > best.progress:
+                best = outcome
+                choices.improved(choice, message_of(outcome.error))
+        if best and best.error and not choices.has_worked:
+            self._note("inconclusive", f"the arguments that we made up did not fit: {summary(best.error)}")
+        return None
+
+    def _goal(self, callee: Callee, arguments: str) -> list[str]:
+        """The call, and what else it takes to show this rule's fault."""
+        code = self._target.code
+        call = f"{callee.text}({arguments})"
+        owner, _, method = callee.text.rpartition(".")
+        if owner == _INSTANCE and _is_unbound_linen(callee.value):
+            call = f"{owner}.init({KEY}, {arguments}{', ' * bool(arguments)}method={method!r})"
+        elif code not in ("JXS601", "JXS602", "JXS603", "JXS604"):
+            call = f"{ABSTRACTLY}({callee.text}){_END}({arguments})"
+        if code == "JXS604":
+            return [call, call]
+        if code == "JXS602":
+            return [call, *self._change_of_state(owner), call]
+        if code == "JXS502" and self._target.fault.statement:
+            holders = [ast.unparse(holder) for holder in stored_in(self._target.fault.statement)]
+            holders = [re.sub(r"^self\b", owner or "self", holder) for holder in holders]
+            return [call, *(f"jax.tree.map(jnp.negative, {holder})" for holder in holders)]
+        return [call]
+
+    def _change_of_state(self, owner: str) -> list[str]:
+        writer = self._function_around(self._target.sites[1])
+        if not isinstance(writer, ast.FunctionDef):
+            return []
+        is_method = isinstance(self._target.sites[1].file.scope_of(writer), ast.ClassDef)
+        parameters = writer.args.args[is_method : len(writer.args.args) - len(writer.args.defaults)]
+        # Any value will do that the state is unlikely to have already.
+        arguments = ", ".join("0.375" for _ in parameters)
+        return [f"{owner}.{writer.name}({arguments})" if is_method else f"{writer.name}({arguments})"]
+
+    def _attempt(self, lines: Sequence[str]) -> Attempt:
+        # A cached trace would skip the line. A warning's witness must also be the one that saw the trace.
+        if self._may_be_cached:
+            importlib.import_module("jax").clear_caches()
+        self._attempts_left -= 1
+        outcome = attempt(self._watcher, self._target, self._names, lines)
+        self._may_be_cached = outcome.has_passed or outcome.error is None or self._target.code[3] == "6"
+        return outcome
+
+    def _weigh(self, outcome: Attempt, guessed: bool, rival: Callable[[], str | None]) -> None:
+        claims, lines = outcome.claims, outcome.lines
+        if "confirmed" in claims:
+            if outcome.steered:
+                reason = f"it is reached only by a branch, at {outcome.steered}, on a value that we made up"
+                self._note("inconclusive", reason)
+            elif name := rival():
+                reason = f"it fails for only some kinds of `{name}`, and nothing says which are meant"
+                self._note("inconclusive", reason)
+            else:
+                after = f", once we had stepped past the error at {outcome.stepped_past}"
+                self._note("confirmed", claims["confirmed"] + after * bool(outcome.stepped_past), lines)
+        elif "refuted" in claims and (outcome.saw_tracer or not (guessed or SPY in "".join(lines))):
+            self._note("refuted", claims["refuted"], lines)
+        elif "inconclusive" in claims and outcome.error is None:
+            self._note("inconclusive", claims["inconclusive"])
+
+    def _rival(
+        self, slots: list[Slot], choice: Sequence[str], lines: Callable[[Sequence[str]], list[str]]
+    ) -> str | None:
+        """A parameter for which another made-up value, as likely as ours, takes the error away."""
+        for index, slot in enumerate(slots):
+            for rival in slot.rivals(choice[index]) if not self._target.code.startswith("JXS6") else ():
+                outcome = self._attempt(lines([*choice[:index], rival, *choice[index + 1 :]]))
+                # For a static parameter it is enough that the call goes another way: then it is a flag.
+                is_flag = not slot.is_traced and outcome.error is None and not is_array(rival)
+                if "confirmed" not in outcome.claims and (outcome.has_passed or is_flag):
+                    return slot.name
+        return None
+
+
+class _Settled(Exception):
+    pass
+
+
+class _Choices:
+    """First the same kind of guess for all parameters, then one change at a time to the best call so far."""
+
+    def __init__(self, slots: list[Slot]) -> None:
+        self._slots = slots
+        self._tried: set[tuple[str, ...]] = set()
+        first = tuple(slot.options[0] for slot in slots)
+        self._queue = [first] + [
+            tuple(
+                kind if kind in slot.options and text in ARRAYS else text
+                for slot, text in zip(slots, first, strict=True)
+            )
+            for kind in ARRAYS
+        ]
+        self._best = first
+        self.has_worked = False
+
+    def improved(self, choice: tuple[str, ...], complaint: str) -> None:
+        """An error about shapes names the sizes that the code wants."""
+        self._best = choice
+        shapes = re.findall(r"\([\d, ]+\)", complaint.partition("\n")[0])
+        sizes = {int(size) for shape in shapes for size in re.findall(r"\d+", shape)} - {0, 1, SIZE}
+        for size in sorted(sizes)[-2:]:
+            self._queue.append(tuple(resized(text, size) for text in choice))
+
+    def worked(self) -> None:
+        """The call fits, so more guesses would not change where it goes; other real arguments might."""
+        self.has_worked = True
+
+    def next(self) -> tuple[str, ...] | None:
+        longest = max((len(slot.options) for slot in self._slots), default=0)
+        neighbours = (
+            (*self._best[:index], slot.options[rank], *self._best[index + 1 :])
+            for rank in range(longest)
+            for index, slot in enumerate(self._slots)
+            if rank < len(slot.options) and not (self.has_worked and slot.options[rank] in slot.guessed)
+        )
+        choice = next((c for c in (*self._queue, *neighbours) if c not in self._tried), None)
+        if choice is not None:
+            self._tried.add(choice)
+        return choice
+
+
+def _members(holder: Callee) -> Iterator[Callee]:
+    value = holder.value
+    if isinstance(value, dict | tuple | list) and not hasattr(value, "_fields"):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        found = {f"[{key!r}]": member for key, member in items if isinstance(key, str | int)}
+    elif is_tracer(value) or isinstance(value, jax().Array):
+        found = {}
+    else:
+        names = [name for name in dir(value) if name == "__call__" or not name.startswith("__")]
+        found = {
+            f".{name}": getattr(value, name, None) for name in names if attribute(value, name) is not UNKNOWN
+        }
+    return (
+        Callee(holder.prelude, holder.text + key, member, guessed=holder.guessed)
+        for key, member in found.items()
+    )
+
+
+def _is_unbound_linen(method: Any) -> bool:
+    module = getattr(method, "__self__", None)
+    return any(base.__module__ == "flax.linen.module" for base in type(module).__mro__)

@@ -1,0 +1,279 @@
+"""The witnesses of the rules about code that runs, but is wrong or slow."""
+
+from __future__ import annotations
+
+import ast
+import datetime
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from types import FrameType
+from typing import Any
+
+from .frames import UNKNOWN, attribute, instruction_span, is_in_jax, peek, stack, users_stack
+from .journal import Claim
+from .places import Spot, Target
+from .tracers import is_tracer, is_tracing, jax, leaves, on_each_run
+from .witness import Witness
+
+Report = Callable[[Witness, Claim], None]
+
+
+class RecompileWitness(Witness):
+    """JXS601: the call traces its function again, iteration after iteration."""
+
+    STREAK = 3
+
+    def __init__(self, target: Target, report: Report) -> None:
+        super().__init__(target, report)
+        self._calls = self._traces = self._streak = 0
+        self._has_traced = self._is_listening = self._was_eager = False
+
+    def entered(self, spot: Spot, frame: FrameType) -> None:
+        if spot in self.target.sites and not self._is_listening and jax():
+            self._is_listening = True
+            jax().monitoring.register_event_duration_secs_listener(self._on_jax_event)
+
+    def _on_jax_event(self, event: str, duration: float, **details: object) -> None:
+        caller = next(users_stack(sys._getframe()), None)
+        if (
+            event.endswith("jaxpr_trace_duration")
+            and caller
+            and any(_is_at(s, caller) for s in self.target.sites)
+        ):
+            self._has_traced = True
+
+    def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
+        if spot not in self.target.sites or not spot.is_in(frame):
+            return
+        self._calls += 1
+        self._traces += self._has_traced
+        self._streak = self._streak + 1 if self._has_traced else 0
+        self._has_traced = False
+        if self._streak >= self.STREAK:
+            self.report(
+                "confirmed", f"JAX traced the function anew on {self._streak} calls in a row at {spot}"
+            )
+
+    def finished(self) -> None:
+        counts = f"the call ran {_times(self._calls)}, and JAX traced the function {_times(self._traces)}"
+        if self._calls == self._traces > 1:
+            self.report("confirmed", counts)
+        elif self._calls > 1 and self._traces == 1 and all(map(_is_in_loop, self.target.sites)):
+            self.report("refuted", counts)
+        elif self._calls:
+            self.report("inconclusive" if self._traces > 1 else "unreached", counts)
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+def _is_in_loop(spot: Spot) -> bool:
+    """In a helper, the calls that we counted need not have come from the loop that the finding means."""
+    return any(isinstance(node, ast.For | ast.While) for node in spot.file.ancestors(spot.node))
+
+
+def _is_at(spot: Spot, frame: FrameType) -> bool:
+    """Whether the frame is in the spot's own call, and not in another one of its statement."""
+    if not spot.holds(frame):
+        return False
+    call = next((node for node in spot.within_statement if isinstance(node, ast.Call)), None)
+    span = instruction_span(frame.f_code, frame.f_lasti)
+    return call is None or span is None or span[1] == (call.end_lineno, call.end_col_offset)
+
+
+class _Reading:
+    """What one trace read. `owner` is an object, a module's globals, or a frame with its closure."""
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self._owner = owner
+        self._name = name
+        self._seen = _snapshot(self._value())
+        self._replacement = UNKNOWN
+        self.runs = 0
+
+    def _value(self) -> Any:
+        owner = self._owner.f_locals if isinstance(self._owner, FrameType) else self._owner
+        return owner.get(self._name) if isinstance(owner, Mapping) else attribute(owner, self._name)
+
+    def compare(self) -> None:
+        value = self._value()
+        self._replacement = UNKNOWN if _snapshot(value) == self._seen else value
+
+    @property
+    def is_stale(self) -> bool:
+        return self._replacement is not UNKNOWN and self._replacement is self._value()
+
+
+class StaleStateWitness(Witness):
+    """JXS602: traced code runs again, though the state that it read has changed since."""
+
+    def __init__(self, target: Target, report: Report) -> None:
+        super().__init__(target, report)
+        self._name = target.subject.rpartition(".")[2]
+        self._readings: deque[_Reading] = deque(maxlen=50)
+
+    def entered(self, spot: Spot, frame: FrameType) -> None:
+        if spot is self.target.sites[0] and spot.is_in(frame) and is_tracing():
+            self._read(spot, frame)
+        elif spot is self.target.sites[1] and self._readings:
+            # A call from before the change may still be running.
+            jax().effects_barrier()
+
+    def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
+        for reading in self._readings if spot is self.target.sites[1] else ():
+            reading.compare()
+
+    def _read(self, spot: Spot, frame: FrameType) -> None:
+        name, owner = self._name, UNKNOWN
+        for node in ast.walk(spot.node):
+            if isinstance(node, ast.Attribute) and node.attr == name:
+                owner = peek(node.value, frame)
+            elif isinstance(node, ast.Name) and node.id == name:
+                owner = frame if name in frame.f_code.co_freevars else frame.f_globals
+        reading = _Reading(owner, name)
+        if owner is not UNKNOWN and on_each_run(frame, lambda: self._ran(reading)):
+            self._readings.append(reading)
+        self.report(
+            "unreached", f"`{name}` was read while tracing, but we saw no such trace run after a change"
+        )
+
+    def _ran(self, reading: _Reading) -> None:
+        reading.runs += 1
+        if reading.runs > 1 and reading.is_stale:
+            read, write = self.target.sites[:2]
+            reason = f"`{self._name}` was changed at {write}, and a later call ran the trace that had read it"
+            self.report("confirmed", f"{reason} before, at {read}")
+
+
+def _snapshot(value: Any, depth: int = 3) -> object:
+    found = leaves(value)
+    if len(found) != 1 or found[0] is not value:
+        return [_snapshot(leaf, depth) for leaf in found]
+    if isinstance(value, int | float | complex | str | bytes):
+        return repr(value)
+    if not is_tracer(value) and hasattr(value, "tobytes"):
+        with suppress(TypeError, RuntimeError, NotImplementedError):  # A key, or a donated array.
+            return hash(value.tobytes())
+    if depth and hasattr(value, "__dict__") and not callable(value) and not is_tracer(value):
+        return _snapshot(dict(vars(value)), depth - 1)
+    return id(value)
+
+
+class KeyReuseWitness(Witness):
+    """JXS603: two draws are given the same bits. Under a transform, the compiled code reports them."""
+
+    NO_DRAWS = frozenset({"fold_in", "clone", "key_data", "key_impl", "key_dtype"})
+    MOST_KEYS = 10_000
+
+    def __init__(self, target: Target, report: Report) -> None:
+        super().__init__(target, report)
+        self._keys: tuple[set[bytes], set[bytes]] = (set(), set())
+        self._drew_in_callee = False
+
+    def entered(self, spot: Spot, frame: FrameType) -> None:
+        if self._drew_in_callee and spot is self.target.sites[1]:
+            # A jitted helper would come from the cache, and its draw would go unseen.
+            self._drew_in_callee = False
+            jax().clear_caches()
+
+    def called_jax(self, frame: FrameType) -> None:
+        code = frame.f_code
+        if code.co_varnames[:1] != ("key",) or code.co_name in self.NO_DRAWS or not is_in_jax(code, "random"):
+            return
+        if not hasattr(jax().random, code.co_name) or len(self._keys[1]) > self.MOST_KEYS:
+            return
+        # One sampler is often built on another.
+        if any(is_in_jax(caller.f_code, "random") for caller in stack(frame.f_back)):
+            return
+        callers = list(users_stack(frame))
+        roles = [any(_is_at(site, caller) for caller in callers) for site in self.target.sites[:2]]
+        if not any(roles):
+            return
+        if roles == [True, False] and not self._keys[0] and not self.target.sites[0].holds(callers[0]):
+            self._drew_in_callee = is_tracing()
+        with suppress(TypeError):  # It is no key, and JAX is about to say so.
+            bits = jax().random.key_data(frame.f_locals["key"])
+            if is_tracing():
+                on_each_run(frame, lambda data: self._drew(roles, data), bits)
+            else:
+                self._drew(roles, bits)
+
+    def _drew(self, roles: list[bool], data: Any) -> None:
+        bits = data.tobytes()
+        # Compiled code calls back in no particular order.
+        if (roles[1] and bits in self._keys[0]) or (roles[0] and bits in self._keys[1]):
+            first, second = self.target.sites[:2]
+            self.report(
+                "confirmed", f"the draw at {second} was given a key that the draw at {first} had used"
+            )
+        for keys, has_role in zip(self._keys, roles, strict=True):
+            if has_role:
+                keys.add(bits)
+
+    def finished(self) -> None:
+        if all(self._keys):
+            self.report("inconclusive", "the draws ran, and in this run no key was used twice")
+
+
+class FrozenWitness(Witness):
+    """JXS604: code that was traced from one run of the impure call runs more than once."""
+
+    IMPURE = ("numpy.random", "random", "_random", "time", "datetime", "secrets", "uuid")
+
+    def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
+        if spot not in self.target.sites or not spot.is_in(frame) or not is_tracing():
+            return
+        callees = [node.func for node in ast.walk(spot.node) if isinstance(node, ast.Call)]
+        if not any(self._is_impure(callee, frame) for callee in callees):
+            self.report("inconclusive", "the line was traced, but we saw no call of a clock or a generator")
+            return
+        runs = 0
+
+        def count_run() -> None:
+            nonlocal runs
+            runs += 1
+            if runs > 1:
+                self.report(
+                    "confirmed", f"the call at {spot} ran once, and the code traced from it ran twice"
+                )
+
+        if on_each_run(frame, count_run):
+            self.report("unreached", "the call ran while tracing, but the traced code did not run twice")
+
+    def _is_impure(self, callee: ast.expr, frame: FrameType) -> bool:
+        value = peek(callee, frame)
+        owner = peek(callee.value, frame) if isinstance(callee, ast.Attribute) else UNKNOWN
+        if value is os.urandom or owner is datetime.datetime or owner is datetime.date:
+            return True
+        bound_to = getattr(value, "__self__", owner)
+        modules = (getattr(value, "__module__", None), getattr(bound_to, "__module__", None))
+        return any(f"{module}.".startswith(f"{name}.") for module in modules for name in self.IMPURE)
+
+
+class DroppedUpdateWitness(Witness):
+    """JXS605: a statement is nothing but an update, and that update makes a new array."""
+
+    def __init__(self, target: Target, report: Report) -> None:
+        super().__init__(target, report)
+        self._updated = False
+        statement = target.fault.statement
+        call = statement.value if isinstance(statement, ast.Expr) else None
+        self._method = getattr(call.func, "attr", None) if isinstance(call, ast.Call) else None
+
+    def called_jax(self, frame: FrameType) -> None:
+        if frame.f_code.co_name == self._method != "get" and frame.f_back:
+            is_array = type(frame.f_locals.get("self")).__name__ == "_IndexUpdateRef"
+            self._updated = self._updated or (is_array and self.target.fault.holds(frame.f_back))
+
+    def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
+        if spot is self.target.fault and spot.is_in(frame):
+            if self._updated:
+                self.report(
+                    "confirmed", f"`{self._method}` made an updated copy at {spot}, which was dropped"
+                )
+            else:
+                self.report("unreached", "the line ran, but dropped no updated copy of an array")

@@ -1,0 +1,277 @@
+"""Follows the running program, and tells each finding's witness what concerns it."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import traceback as tracebacks
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import CodeType, FrameType, TracebackType
+from typing import Any
+
+from . import error_witnesses, warning_witnesses
+from .errors import causes, is_tracing_error
+from .events import Interest, listen
+from .frames import entries, instruction_span, is_in_jax, is_users, path_of, stack, watched_paths
+from .journal import Claim, Journal, mention, summary
+from .pallas import interpret_on_cpu
+from .places import Sources, Spot, Target
+from .tracers import is_tracing, jax, version
+from .witness import Witness
+
+JAX_PARTS = {"JXS603": "random", "JXS605": "numpy/array_methods"}
+_WITNESSES: dict[str, type[Witness]] = {
+    "JXS303": error_witnesses.RecursionWitness,
+    "JXS502": error_witnesses.LeakWitness,
+    "JXS601": warning_witnesses.RecompileWitness,
+    "JXS602": warning_witnesses.StaleStateWitness,
+    "JXS603": warning_witnesses.KeyReuseWitness,
+    "JXS604": warning_witnesses.FrozenWitness,
+    "JXS605": warning_witnesses.DroppedUpdateWitness,
+}
+# Marks on exceptions.
+_PREDICTED, _WHILE_TRACING = "_jaxstatic_predicted", "_jaxstatic_while_tracing"
+
+current: Watcher
+
+
+def start(plan_path: str) -> None:
+    global current
+    with open(plan_path, encoding="utf-8") as file:
+        current = Watcher(json.load(file))
+    current.journal.write("started")
+    interpret_on_cpu()
+    atexit.register(current.finish)
+    listen(current)
+
+
+def witness_for(target: Target, report: Callable[[Witness, Claim], None]) -> Witness:
+    if target.code == "JXS101" and error_witnesses.parameter_of(target.fault):
+        return error_witnesses.ParameterWitness(target, report)
+    return _WITNESSES.get(target.code, error_witnesses.ErrorWitness)(target, report)
+
+
+def predictions_of(error: BaseException) -> set[int]:
+    """The findings that account for an error."""
+    return {number for cause in causes(error) for number in getattr(cause, _PREDICTED, ())}
+
+
+def _mark(error: BaseException, witnesses: list[Any]) -> None:
+    if witnesses:
+        setattr(error, _PREDICTED, predictions_of(error) | {witness.target.number for witness in witnesses})
+
+
+class Watcher:
+    def __init__(self, plan: dict[str, Any]) -> None:
+        self.plan = plan
+        self.journal = Journal(plan["journal"])
+        self.sources = Sources(plan["texts"])
+        self.witnesses: dict[int, Witness] = {}
+        self.stepped_past: str | None = None
+        self.on_call: Callable[[FrameType], None] | None = None
+        self._waiting = list(plan["findings"])
+        self._trial: dict[int, Witness] = {}
+        self._jax_parts = {JAX_PARTS[f["code"]] for f in self._waiting if f["code"] in JAX_PARTS}
+        self._spots: dict[str, dict[int, list[tuple[int, Spot]]]] = {}
+        self._interests: dict[str, Interest] = {}
+        self._has_spots: dict[tuple[str, CodeType], bool] = {}
+        self._open: dict[FrameType, list[tuple[int, Spot]]] = {}
+        self._said: set[str] = set()
+        watched_paths.update(plan["texts"])
+
+    def prepare(self, path: str) -> list[Witness]:
+        """The witnesses of the findings that touch a file. They are made when it is first needed."""
+        for fields in [fields for fields in self._waiting if path in fields["paths"]]:
+            self._waiting.remove(fields)
+            with suppress(SyntaxError):  # The program is about to say so.
+                target = Target(fields, self.sources)
+                self.witnesses[target.number] = witness_for(target, self._record)
+                for spot in target.spots:
+                    for row in spot.rows:
+                        rows = self._spots.setdefault(spot.file.path, {})
+                        rows.setdefault(row, []).append((target.number, spot))
+        return [w for w in self.witnesses.values() if any(s.file.path == path for s in w.target.spots)]
+
+    @contextmanager
+    def trial(self, witness: Witness) -> Iterator[None]:
+        """While we make a call up, only `witness` reports. The others let us step past their errors."""
+        errors = [w.target for w in self.witnesses.values() if isinstance(w, error_witnesses.ErrorWitness)]
+        self._trial = {target.number: witness_for(target, lambda *_: None) for target in errors}
+        self._trial[witness.target.number] = witness
+        self.stepped_past = None
+        try:
+            yield
+        finally:
+            self._trial = {}
+
+    def listening(self, number: int | None = None) -> list[Witness]:
+        everyone = self._trial or self.witnesses
+        return list(everyone.values()) if number is None else [everyone[number]] if number in everyone else []
+
+    def unconfirmed(self) -> list[int]:
+        waiting = [fields["number"] for fields in self._waiting]
+        return waiting + [witness.target.number for witness in self.listening() if not witness.is_confirmed]
+
+    @property
+    def is_on_trial(self) -> bool:
+        return bool(self._trial)
+
+    def finish(self) -> None:
+        with suppress(Exception):  # A computation failed, or JAX is not fully imported.
+            if any(isinstance(w, _COMPILED_WITNESSES) for w in self.listening()):
+                jax().effects_barrier()
+        for witness in self.listening():
+            witness.finished()
+
+    def _record(self, witness: Witness, claim: Claim) -> None:
+        if self.is_on_trial:  # A trace from the program's own run has called back.
+            return
+        reason = claim.reason
+        if claim.verdict == "confirmed" and (test := os.environ.get("PYTEST_CURRENT_TEST")):
+            reason += f", in {test.rpartition(' ')[0]}"
+        if self.stepped_past and claim.verdict == "confirmed":
+            reason += f", once we had stepped past the error at {self.stepped_past}"
+        self.journal.write(
+            "claim",
+            number=witness.target.number,
+            verdict=claim.verdict,
+            reason=reason,
+            evidence="observed",
+            stepped=bool(self.stepped_past),
+        )
+
+    def interest(self, code: CodeType) -> Interest:
+        known = self._interests.get(code.co_filename)
+        if known is None:
+            if path_of(code) in watched_paths:
+                self.prepare(path_of(code))
+                known = Interest.LINES
+            elif is_users(code):
+                known = Interest.ERRORS
+            else:
+                known = Interest.CALLS if any(is_in_jax(code, p) for p in self._jax_parts) else Interest.NONE
+            self._interests[code.co_filename] = known
+        if known is not Interest.LINES:
+            return known
+        key = (code.co_filename, code)
+        if key not in self._has_spots:
+            rows = self._spots.get(path_of(code), {})
+            self._has_spots[key] = any(row in rows for _, _, row in code.co_lines())
+        return Interest.LINES if self._has_spots[key] else Interest.ERRORS
+
+    def called(self, frame: FrameType) -> None:
+        if self._interests[frame.f_code.co_filename] is Interest.CALLS:
+            for witness in self.listening():
+                if not witness.is_confirmed:
+                    witness.called_jax(frame)
+        elif self.on_call:
+            self.on_call(frame)
+
+    def line(self, frame: FrameType, *, is_repeat: bool) -> None:
+        here = self._spots[path_of(frame.f_code)].get(frame.f_lineno, [])
+        before = self._open.pop(frame, [])
+        if here:
+            self._open[frame] = here
+        self._complete([pair for pair in before if is_repeat or pair not in here], frame, None)
+        for number, spot in here:
+            if is_repeat or (number, spot) not in before:
+                for witness in self.listening(number):
+                    if not witness.is_confirmed:
+                        witness.entered(spot, frame)
+
+    def returned(self, frame: FrameType, value: object) -> None:
+        self._complete(self._open.pop(frame, []), frame, value)
+
+    def _complete(self, pairs: list[tuple[int, Spot]], frame: FrameType, result: object) -> None:
+        for number, spot in pairs:
+            for witness in self.listening(number):
+                if not witness.is_confirmed:
+                    witness.completed(spot, frame, result)
+
+    def raised(self, frame: FrameType, error: BaseException, traceback: TracebackType) -> None:
+        if isinstance(error, StopIteration):
+            return
+        self._open.pop(frame, None)
+        if isinstance(error, RecursionError) and is_tracing():
+            setattr(error, _WHILE_TRACING, True)
+        if predictions_of(error):
+            return
+        _mark(error, [witness for witness in self.listening() if witness.raised(frame, error, traceback)])
+
+    def unwound(self, frame: FrameType, error: BaseException) -> None:
+        self._open.pop(frame, None)
+        if not _has_users_handler(frame):
+            self.escaped(error)
+
+    def escaped(self, error: BaseException) -> None:
+        """No code of the user's caught this."""
+        if isinstance(error, RecursionError):
+            # The overflow may have hit our own hook, which then missed the frames on its way up.
+            recursions = [w for w in self.listening() if isinstance(w, error_witnesses.RecursionWitness)]
+            _mark(error, [witness for witness in recursions if witness.overflowed(error)])
+            if not hasattr(error, _WHILE_TRACING) and not _passes_transform(error):
+                return
+        trail = [entry for entry in entries(error.__traceback__) if is_users(entry.tb_frame.f_code)]
+        if self._trial or not trail or predictions_of(error) or not is_tracing_error(error):
+            return
+        places: list[Any] = [
+            (path_of(code), *(instruction_span(code, entry.tb_lasti) or [(entry.tb_lineno, 0)] * 2))
+            for entry in trail
+            if (code := entry.tb_frame.f_code) and entry.tb_lineno <= self._last_row(code)
+        ]
+        if places and self._is_news(mention(places[-1][0], places[-1][1][0]) + type(error).__name__):
+            self.journal.write(
+                "unpredicted",
+                error=type(error).__name__,
+                message=summary(error),
+                version=version(),
+                places=list(dict.fromkeys(reversed(places)))[::-1],
+            )
+
+    def _last_row(self, code: CodeType) -> float:
+        """The statements that we add to step past errors lie beyond it."""
+        text = self.sources.texts.get(path_of(code))
+        return float("inf") if text is None else text.count("\n") + 1
+
+    def displaced(self) -> None:
+        if self._is_news("displaced"):
+            reason = "a coverage tool or a debugger took over Python's trace hook; run without it"
+            self.journal.write("trouble", reason=reason)
+
+    def failed(self, error: Exception) -> None:
+        if self._is_news("failed"):
+            self.journal.write(
+                "fault", reason=summary(error), details="".join(tracebacks.format_exception(error))
+            )
+
+    def _is_news(self, key: str) -> bool:
+        is_news = key not in self._said
+        self._said.add(key)
+        return is_news
+
+
+_COMPILED_WITNESSES = tuple(_WITNESSES[code] for code in ("JXS602", "JXS603", "JXS604"))
+
+
+def _passes_transform(error: BaseException) -> bool:
+    """Whether JAX called the user's code on the way to the error."""
+    codes = [entry.tb_frame.f_code for entry in entries(error.__traceback__)]
+    last_users = max((index for index, code in enumerate(codes) if is_users(code)), default=0)
+    return any(
+        is_in_jax(code, "interpreters") or is_in_jax(code, "linear_util") for code in codes[:last_users]
+    )
+
+
+def _has_users_handler(frame: FrameType) -> bool:
+    """Whether more code of the user's may catch what leaves `frame`. A test runner does not count."""
+    for caller in stack(frame.f_back):
+        code = caller.f_code
+        folder, name = os.path.split(code.co_filename)
+        if is_users(code) or os.path.basename(folder) == "futures":
+            return True
+        is_pytest = "_pytest" in folder and name not in ("raises.py", "python_api.py", "recwarn.py")
+        if is_pytest or code.co_name == "_callTestMethod":
+            break
+    return False

@@ -1,0 +1,128 @@
+"""What a child is told: the findings to watch for, and the file to run."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from jaxstatic_lint.findings import Finding, Position, Span
+from jaxstatic_lint.project.patterns import ancestors
+from jaxstatic_lint.project.text import read_if_present
+from jaxstatic_lint.syntax.notebook import is_notebook
+from jaxstatic_lint.syntax.source import Source, parse_source
+
+# The label of a step whose call is still under way when the fault happens.
+_CALL_LABELS = ("passed here", "called here")
+
+
+class Sources:
+    """Children know files by their real paths and by the rows of `Source.text`, with columns in bytes."""
+
+    def __init__(self) -> None:
+        self._by_path: dict[str, Source] = {}
+
+    def get(self, path: str) -> Source:
+        """Raises `UnreadableError`."""
+        real_path = os.path.realpath(path)
+        if real_path not in self._by_path:
+            self._by_path[real_path] = parse_source(path, read_if_present(path) or b"")
+        return self._by_path[real_path]
+
+    def place(self, span: Span) -> list[Any]:
+        source = self.get(span.filename)
+        place: list[Any] = [os.path.realpath(span.filename)]
+        for row, position in zip(source.text_rows(span), (span.start, span.end), strict=True):
+            line = "".join(source.lines[row - 1 : row])
+            place += [row, len(line[: position.column - 1].encode(errors="replace"))]
+        return place
+
+    def span(self, path: str, start: Sequence[int], end: Sequence[int]) -> Span:
+        source = self.get(path)
+
+        def position(row: int, offset: int) -> Position:
+            line = "".join(source.lines[row - 1 : row]).encode(errors="replace")
+            return Position(row, len(line[:offset].decode(errors="ignore")) + 1)
+
+        return source.text_span(position(*start), position(*end))
+
+
+def describe_finding(number: int, finding: Finding, sources: Sources) -> dict[str, Any]:
+    """The fields of the child's `Target`."""
+    assert finding.witness
+    entry = finding.witness.entry
+    steps = [step for step in finding.trace if step.span != finding.last_step]
+    spans = [
+        finding.span,
+        finding.last_step,
+        entry.span,
+        *finding.witness.sites,
+        *(step.span for step in steps),
+    ]
+    spans += [entry.transform_span] if entry.transform_span else []
+    return {
+        "number": number,
+        "code": finding.code,
+        "raises": finding.raises,
+        "subject": finding.witness.subject,
+        "fault": sources.place(finding.last_step),
+        "sites": [sources.place(site) for site in finding.witness.sites],
+        "steps": [sources.place(step.span) for step in steps],
+        "calls": [index for index, step in enumerate(steps) if step.label in _CALL_LABELS],
+        "entry_kind": entry.kind,
+        "entry": sources.place(entry.span),
+        "owner": entry.owner,
+        "transform": entry.transform_span and sources.place(entry.transform_span),
+        "traced": entry.traced,
+        "paths": sorted({os.path.realpath(span.filename) for span in spans}),
+    }
+
+
+def describe_job(path: str, source: Source, source_roots: Iterable[str]) -> dict[str, Any]:
+    """How to run a file: as `python FILE`, or within its package as `python -m` or `import` would."""
+    folder, name = os.path.split(path)
+    project = next((f for f in ancestors(folder) if os.path.isfile(os.path.join(f, "pyproject.toml"))), None)
+    roots = [*source_roots, *([os.path.join(project, "src"), project] if project else [])]
+    root = folder if is_notebook(path) else _import_root(folder, source.tree, roots)
+    parts = [] if root == folder else os.path.relpath(folder, root).split(os.sep)
+    main_blocks = [(s.lineno, s.end_lineno) for s in source.tree.body if _is_main_block(s)]
+    is_package = name == "__init__.py" and bool(parts)
+    return {
+        "path": path,
+        "module": ".".join(parts if is_package else [*parts, os.path.splitext(name)[0]]),
+        "as_main": not parts or (not is_package and (bool(main_blocks) or name == "__main__.py")),
+        "is_notebook": is_notebook(path),
+        "main_blocks": main_blocks,
+        "search_path": [root, *source_roots],
+        "fallback_path": [other for other in (*roots, folder) if other != root and os.path.isdir(other)],
+    }
+
+
+def _import_root(folder: str, tree: ast.Module, roots: Sequence[str]) -> str:
+    """Above the topmost package. A relative import shows a package that has no `__init__.py`."""
+    folders = list(ancestors(folder))
+    levels = max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
+    depth = min(levels, len(folders) - 1)
+    while depth < len(folders) - 1 and os.path.isfile(os.path.join(folders[depth], "__init__.py")):
+        depth += 1
+    if depth and not os.path.isfile(os.path.join(folders[depth - 1], "__init__.py")):
+        return next((above for above in folders[depth:] if above in roots), folders[depth])
+    return folders[depth]
+
+
+def _is_main_block(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.If) and any(
+        isinstance(node, ast.Constant) and node.value == "__main__" for node in ast.walk(statement.test)
+    )
+
+
+def is_script(path: str, source: Source) -> bool:
+    """Whether a file does something when it is run, beyond defining things."""
+    if os.path.basename(path) in ("setup.py", "conftest.py", "noxfile.py", "__init__.py"):
+        return False
+    if any(map(_is_main_block, source.tree.body)) or os.path.basename(path) == "__main__.py":
+        return True
+    actions = (s for s in source.tree.body if not isinstance(s, ast.FunctionDef | ast.ClassDef))
+    is_in_package = os.path.isfile(os.path.join(os.path.dirname(path), "__init__.py"))
+    return not is_in_package and any(isinstance(node, ast.Call) for s in actions for node in ast.walk(s))

@@ -1,0 +1,272 @@
+"""Decides what to run, runs it, and gathers the verdicts."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from jaxstatic_lint.findings import Finding, Position, Span, Step
+from jaxstatic_lint.project.errors import UsageError
+from jaxstatic_lint.project.selection import UNREADABLE
+from jaxstatic_lint.session import Session
+from jaxstatic_lint.syntax.notebook import is_notebook
+from jaxstatic_lint.syntax.source import UnreadableError
+from jaxstatic_lint.verify import process
+from jaxstatic_lint.verify.child.journal import PLACE
+from jaxstatic_lint.verify.plan import Sources, describe_finding, describe_job, is_script
+from jaxstatic_lint.verify.verdicts import Run, Verdict, judge
+
+_BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child", "boot")
+# The working folder must not come before the standard library, as it does not for `python FILE`.
+_DRIVE = "import sys; sys.path[:] = filter(None, sys.path); import _jaxstatic_verify.driver as d; d.main()"
+_PROBE = "import sys, importlib.util as u; print(sys.version_info >= (3, 10), bool(u.find_spec('jax')))"
+_MOST_RESTARTS = 2
+
+
+class Report(NamedTuple):
+    """`notes` are about runs that went wrong where no verdict says so. `faults` are tracebacks of ours."""
+
+    verdicts: list[Verdict]
+    files_run: list[str]
+    notes: list[str]
+    faults: list[str]
+
+
+def check_interpreter(python: str) -> None:
+    """Raises `UsageError` unless `python` can be a child."""
+    try:
+        answer = subprocess.run(
+            [python, "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, cwd=_BOOT
+        ).stdout.split()[-2:]
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UsageError(f"cannot run {python}: {getattr(error, 'strerror', None) or error}") from error
+    if answer == [b"True", b"False"]:
+        raise UsageError(
+            f"verify needs JAX, which {python} lacks: run `{shlex.quote(python)} -m pip install jax` "
+            "(our `verify` extra), or name your project's interpreter with --python"
+        )
+    if answer != [b"True", b"True"]:
+        raise UsageError(f"{python} is not Python 3.10 or later")
+
+
+class Verifier:
+    """`spell_place` words a place inside a reason. `progress` gets the number of runs done, and the total."""
+
+    def __init__(
+        self,
+        findings: Sequence[Finding],
+        python: str,
+        limits: process.Limits,
+        spell_place: Callable[[Span], str],
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        self._findings = findings
+        self._python = python
+        self._limits = limits
+        self._spell_place = spell_place
+        self._progress = progress
+        self._session = Session()
+        self._sources = Sources()
+        self._cancelled = threading.Event()
+        self._targets = [describe_finding(n, f, self._sources) for n, f in enumerate(findings) if f.witness]
+        self._runs: list[Run] = []
+
+    def run_files(self, named: Collection[str], others: Collection[str] = ()) -> Report:
+        """Run the files with findings and the `named` ones; then, if need be, callers among `others`."""
+        unreadable = {f.span.filename for f in self._findings if f.code == UNREADABLE}
+        flagged = {self._findings[target["number"]].span.filename for target in self._targets}
+        first = sorted(flagged.union(named) - unreadable)
+        self._run_all(first)
+        self._run_all(list(self._callers(sorted(set(others) - unreadable - set(first)))))
+        return self._report()
+
+    def watch(self, command: Sequence[str], first_on_path: str | None = None) -> Report:
+        everything = frozenset(target["number"] for target in self._targets)
+        with self._planned(None) as (environment, journal):
+            if first_on_path:
+                environment["PATH"] = os.pathsep.join([first_on_path, environment.get("PATH", os.defpath)])
+            try:
+                ending = process.run(command, environment, self._limits, self._cancelled, shows_output=True)
+            except OSError as error:
+                raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
+            self._runs.append(Run(None, shlex.join(command), everything, _read_journal(journal), ending))
+        return self._report()
+
+    def _callers(self, files: Sequence[str]) -> Iterator[str]:
+        """The scripts that use a module whose findings no run has come to."""
+        waiting = {self._findings[number].span.filename for number in self._unobserved()}
+        for path in files if waiting else ():
+            with suppress(UnreadableError):
+                if is_script(path, self._sources.get(path)) and self._uses(path) & waiting:
+                    yield path
+
+    def _uses(self, path: str) -> set[str]:
+        return set(self._session.analyse(path).dependencies)
+
+    def _unobserved(self) -> list[int]:
+        verdicts = {
+            t["number"]: judge(t["number"], self._findings[t["number"]], self._runs) for t in self._targets
+        }
+        return [n for n, v in verdicts.items() if v.evidence != "observed" or v.name == "inconclusive"]
+
+    def _run_all(self, paths: Sequence[str]) -> None:
+        wanted, before = self._unobserved(), len({run.path for run in self._runs})
+        jobs = [self._job(path, wanted) for path in paths]
+        with ThreadPoolExecutor(_workers(self._limits.memory)) as pool:
+            futures = [pool.submit(self._run_job, job) for job in jobs]
+            try:
+                while pending := wait(futures, 0, FIRST_COMPLETED).not_done:
+                    self._progress(before + len(paths) - len(pending), before + len(paths))
+                    wait(pending, 0.2, FIRST_COMPLETED)
+            except BaseException:
+                self._cancelled.set()
+                raise
+        self._runs += [run for future in futures for run in future.result()]
+
+    def _job(self, path: str, unobserved: list[int]) -> dict[str, Any]:
+        own = [t["number"] for t in self._targets if self._findings[t["number"]].span.filename == path]
+        job = describe_job(path, self._sources.get(path), self._session.settings.for_file(path).source_roots)
+        return {**job, "own": own, "wanted": own or unobserved}
+
+    def _run_job(self, job: dict[str, Any]) -> list[Run]:
+        """If a child dies, and importing the file is less than running it, another makes the calls up."""
+        runs: list[Run] = []
+        while len(runs) <= _MOST_RESTARTS and not self._cancelled.is_set():
+            runs.append(run := self._run_child(job))
+            settled = {c["number"] for c in run.of_kind("claim") if c["verdict"] in ("confirmed", "refuted")}
+            left = set(job["own"]) - settled - {event["number"] for event in run.of_kind("trying")}
+            is_import_safe = (job["main_blocks"] and job["as_main"]) or (
+                run.has("ran") and not job["as_main"]
+            )
+            if run.has("finished") or not left or not is_import_safe or job["is_notebook"]:
+                break
+            job = {**job, "own": sorted(left), "as_main": False}
+        return runs
+
+    def _run_child(self, job: dict[str, Any]) -> Run:
+        path = job["path"]
+        with self._planned(job) as (environment, journal):
+            environment |= {"JAX_PLATFORMS": "cpu", "MPLBACKEND": "Agg", "PYTHONBREAKPOINT": "0"}
+            environment.pop("PYTEST_CURRENT_TEST", None)
+            # Jupyter runs a notebook in its own folder.
+            folder = os.path.dirname(path) if is_notebook(path) else None
+            command = [self._python, "-c", _DRIVE]
+            ending = process.run(command, environment, self._limits, self._cancelled, folder=folder)
+            return Run(path, _command_for(job), frozenset(job["own"]), _read_journal(journal), ending)
+
+    @contextmanager
+    def _planned(self, job: dict[str, Any] | None) -> Iterator[tuple[dict[str, str], str]]:
+        """The environment that makes any Python a child, and the path of the children's journal."""
+        paths = {path for target in self._targets for path in target["paths"]}
+        paths |= {os.path.realpath(job["path"])} if job else set()
+        with tempfile.TemporaryDirectory(prefix="jaxstatic-verify-") as folder:
+            plan, journal = os.path.join(folder, "plan.json"), os.path.join(folder, "journal")
+            texts = {path: self._sources.get(path).text for path in paths}
+            with open(plan, "w", encoding="utf-8") as file, open(journal, "wb"):
+                json.dump({"journal": journal, "job": job, "findings": self._targets, "texts": texts}, file)
+            ours = {
+                process.PLAN_VARIABLE: plan,
+                "PYTHONPATH": os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")])),
+                "JAX_TRACEBACK_FILTERING": "off",
+            }
+            yield {**os.environ, **ours}, journal
+
+    def _report(self) -> Report:
+        verdicts = [
+            judge(number, finding, self._runs)
+            if finding.witness
+            else Verdict(finding, "inconclusive", "the file cannot be read, so it was not run")
+            for number, finding in enumerate(self._findings)
+        ]
+        notes = [
+            f"{_relative(run.path)}: {run.trouble()}" if run.path else run.trouble()
+            for run in self._runs
+            if not run.own and run.trouble() and not any(e.get("is_tracing") for e in run.of_kind("trouble"))
+        ]
+        surprises: dict[object, Verdict] = {}
+        for run in self._runs:
+            for event in run.of_kind("unpredicted"):
+                verdict = self._unpredicted(event, run)
+                if known := self._reported_elsewhere(verdict.finding):
+                    where = self._spell_place(known.span)
+                    notes.append(f"{verdict.reason}; `check` reports it at {where} as {known.code}")
+                else:
+                    surprises.setdefault((verdict.finding.span, verdict.finding.raises), verdict)
+        return Report(
+            [replace(v, reason=self._spelt(v.reason)) for v in (*verdicts, *surprises.values())],
+            list(dict.fromkeys(run.path for run in self._runs if run.path)),
+            list(dict.fromkeys(map(self._spelt, notes))),
+            list(dict.fromkeys(event["details"] for run in self._runs for event in run.of_kind("fault"))),
+        )
+
+    def _unpredicted(self, event: dict[str, Any], run: Run) -> Verdict:
+        *callers, span = [self._span(*place) for place in event["places"]]
+        trace = tuple(Step(caller, "on the way to the error", "called here") for caller in callers)
+        finding = Finding("", "", "error", event["message"], "", span, trace=trace, raises=(event["error"],))
+        reason = f"{event['version']} raised {event['error']}, which no finding here covers"
+        return Verdict(finding, "unpredicted", reason, "observed", run.command or None)
+
+    def _reported_elsewhere(self, surprise: Finding) -> Finding | None:
+        """A finding that covers the error, in a file that was not named or under a suppression."""
+        spans = [step.span for step in surprise.trace] + [surprise.span]
+        for path in dict.fromkeys(span.filename for span in spans):
+            for finding in self._session.analyse(path).findings if os.path.isfile(path) else ():
+                is_new = all(other.span != finding.span for other in self._findings)
+                sites = finding.witness.sites if finding.witness and is_new else ()
+                if surprise.raises[0] in finding.raises and any(
+                    _covers(site, surprise.span) for site in sites
+                ):
+                    return finding
+        return None
+
+    def _span(self, path: str, start: Sequence[int], end: Sequence[int]) -> Span:
+        try:
+            return self._sources.span(path, start, end)
+        except UnreadableError:
+            return Span(path, Position(start[0], 1), Position(end[0], 1))
+
+    def _spelt(self, reason: str) -> str:
+        return PLACE.sub(lambda m: self._spell_place(self._span(m[2], *[(int(m[1]), 0)] * 2)), reason)
+
+
+def _covers(site: Span, span: Span) -> bool:
+    is_same_cell = (site.filename, site.cell) == (span.filename, span.cell)
+    return is_same_cell and site.start.row <= span.end.row and span.start.row <= site.end.row
+
+
+def _workers(memory_cap: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, 2 * process.half_of_memory() // memory_cap, 8))
+
+
+def _command_for(job: dict[str, Any]) -> str:
+    """What the user would type for the same run; nothing for a notebook."""
+    if job["is_notebook"]:
+        return ""
+    if not job["as_main"]:
+        return shlex.join(["python", "-c", f"import {job['module']}"])
+    return shlex.join(
+        ["python", "-m", job["module"]] if "." in job["module"] else ["python", _relative(job["path"])]
+    )
+
+
+def _relative(path: str) -> str:
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def _read_journal(path: str) -> list[dict[str, Any]]:
+    events = []
+    with suppress(OSError), open(path, "rb") as journal:
+        for line in journal:
+            with suppress(ValueError):  # The child died in mid-line.
+                events.append(json.loads(line))
+    return events

@@ -1,0 +1,100 @@
+"""From what the children wrote down to one verdict for each finding."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from jaxstatic_lint.findings import Finding
+from jaxstatic_lint.verify.process import Ending
+
+Name = Literal["confirmed", "refuted", "unreached", "inconclusive", "unpredicted"]
+Evidence = Literal["observed", "synthesised"]
+NAMES: tuple[Name, ...] = ("confirmed", "refuted", "unreached", "inconclusive", "unpredicted")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """For an `unpredicted` error, `finding` is made from the exception, and its code is empty."""
+
+    finding: Finding
+    name: Name
+    reason: str
+    evidence: Evidence | None = None
+    reproducer: str | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """One child. `path` is the file that it ran; None for the user's own command."""
+
+    path: str | None
+    command: str
+    own: frozenset[int]
+    events: Sequence[dict[str, Any]]
+    ending: Ending
+
+    def of_kind(self, kind: str) -> Iterator[dict[str, Any]]:
+        return (event for event in self.events if event["event"] == kind)
+
+    def has(self, kind: str) -> bool:
+        return any(self.of_kind(kind))
+
+    def trouble(self, number: int | None = None) -> str:
+        """What kept this run from reaching a finding, or from reaching its end; empty if nothing did."""
+        reasons = [event["reason"] for event in self.of_kind("trouble")]
+        reasons += [f"the verifier failed: {event['reason']}" for event in self.of_kind("fault")]
+        is_judged = any(
+            c["number"] == number and c["evidence"] == "synthesised" for c in self.of_kind("claim")
+        )
+        if self.path is None:
+            reasons += self._command_trouble()
+        elif not self.has("finished") and not is_judged:
+            subject = "a made-up call" if self.has("trying") else "the program"
+            reasons.append(f"{subject} {_death(self.ending, self.has('started'))}")
+        return "; ".join(dict.fromkeys(reasons))
+
+    def _command_trouble(self) -> list[str]:
+        if self.ending.stopped_by or self.ending.status < 0:
+            return [f"the command {_death(self.ending, True)}"]
+        if not self.has("started"):
+            return ["the command started no Python that we could watch (3.10 or later, without -I, -E or -S)"]
+        return [f"the command failed with status {self.ending.status}"] if self.ending.status else []
+
+
+def _death(ending: Ending, had_started: bool) -> str:
+    if ending.stopped_by:
+        return ending.stopped_by
+    if ending.status < 0:
+        names = {member.value: member.name for member in signal.Signals}
+        return f"crashed the interpreter: killed by signal {names.get(-ending.status, -ending.status)}"
+    if not had_started:
+        return f"could not be watched; the interpreter said: {ending.last_words}"
+    return f"ended the process at once with exit status {ending.status}, as os._exit does"
+
+
+def judge(number: int, finding: Finding, runs: Iterable[Run]) -> Verdict:
+    """Proof beats refutation, as the two may come from different paths. What was observed comes first."""
+    runs = list(runs)
+    claims = [(claim, run) for run in runs for claim in run.of_kind("claim") if claim["number"] == number]
+    claims.sort(key=lambda pair: pair[0]["evidence"] != "observed")
+    troubles = [trouble for run in runs if number in run.own and (trouble := run.trouble(number))]
+    for claim, run in (pair for name in NAMES[:2] for pair in claims if pair[0]["verdict"] == name):
+        if claim["evidence"] == "synthesised":
+            reason = "; ".join([claim["reason"], *(f"in its own run, {trouble}" for trouble in troubles[:1])])
+            return Verdict(finding, claim["verdict"], reason, "synthesised", claim["reproducer"])
+        command = run.command if claim["verdict"] == "confirmed" and not claim["stepped"] else None
+        return Verdict(finding, claim["verdict"], claim["reason"], "observed", command or None)
+
+    doubts = [claim for claim, _ in claims if claim["verdict"] == "inconclusive"]
+    if doubts or troubles:
+        reasons = [*troubles, *(claim["reason"] for claim in doubts[:1])]
+        evidence: Evidence = doubts[0]["evidence"] if doubts and not troubles else "observed"
+        return Verdict(finding, "inconclusive", "; ".join(dict.fromkeys(reasons)), evidence)
+    reasons = [claim["reason"] for claim, _ in claims]
+    if not any(claim["evidence"] == "observed" for claim, _ in claims):
+        is_command = any(run.path is None for run in runs)
+        reasons.insert(0, f"the {'command' if is_command else 'program'} did not run this line")
+    return Verdict(finding, "unreached", "; ".join(list(dict.fromkeys(reasons))[:3]))
