@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -82,18 +83,25 @@ def _valid(target: Target, calls: Iterable[Call]) -> list[Call]:
     return [call for call in calls if attempt(target, call).ok]
 
 
-def base_calls(target: Target) -> list[Call]:
+def base_calls(target: Target, examples: Iterable[Call] = ()) -> list[Call]:
     """The first is the most ordinary way to call the function."""
     if not target.may_be_called:
         return []
     written = _valid(target, written_calls(target))
     if written and takes_function(written[0]):
         return written
-    return written + _valid(target, _guesses(target))
+    return written + _valid(target, [*_guesses(target), *examples])
+
+
+def first_call(target: Target) -> Call | None:
+    calls = chain(written_calls(target), _guesses(target))
+    return next((call for call in calls if attempt(target, call).ok), None)
 
 
 def takes_function(call: Call) -> bool:
-    return any(callable(value) and not isinstance(value, type) for value in values.leaves(list(call.values())))
+    return any(
+        callable(value) and not isinstance(value, type) for value in values.leaves(list(call.values()))
+    )
 
 
 def _candidates(target: Target, name: str, bases: list[Call]) -> tuple[Any, ...]:
@@ -104,6 +112,8 @@ def _candidates(target: Target, name: str, bases: list[Call]) -> tuple[Any, ...]
         return ()
     if isinstance(default, bool):
         return (not default, default)
+    if str(target.parameters[name].annotation) in ("bool | None", "bool", "<class 'bool'>"):
+        return (True, False)  # A tuple of tracers would pass too, since it is true.
     if name in target.required and any(is_array(call.get(name)) for call in bases):
         return ()
     return (default, *NUMBERS) if values.is_number(default) else NUMBERS
@@ -132,7 +142,12 @@ def retyped(target: Target, bases: list[Call]) -> list[Call]:
 
     kinds = (float, int, bool)
     calls = [
-        call for base in bases[:3] for old in kinds for new in kinds if old is not new for call in recast(base, old, new)
+        call
+        for base in bases[:3]
+        for old in kinds
+        for new in kinds
+        if old is not new
+        for call in recast(base, old, new)
     ]
     calls += [rewrite(base, lambda a: ones(*[1] * a.ndim, dtype=a.dtype), _is_numpy) for base in bases[:3]]
     seen = {repr(base) for base in bases}

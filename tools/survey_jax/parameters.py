@@ -10,7 +10,17 @@ import numpy as np
 
 from tools.survey_jax.stage import Stage, attempt
 from tools.survey_jax.targets import Call, Target
-from tools.survey_jax.values import IV, V, as_jax, is_array, is_number, is_scalar, is_sequence, leaves, rewrite
+from tools.survey_jax.values import (
+    IV,
+    V,
+    as_jax,
+    is_array,
+    is_number,
+    is_scalar,
+    is_sequence,
+    leaves,
+    rewrite,
+)
 
 
 @dataclass
@@ -25,13 +35,27 @@ def _is_flat(value: Any) -> bool:
     return is_sequence(value) and bool(value) and all(map(is_scalar, value))
 
 
+def _with_one_tracer(stage: Stage, value: Any) -> Iterator[Any]:
+    """A sequence may take a tracer in one place only, as `cho_solve`'s `(factor, lower)` does."""
+    if is_number(value):
+        yield stage.trace(value)
+    elif is_sequence(value):
+        for index, item in enumerate(value):
+            for traced in _with_one_tracer(stage, item):
+                yield type(value)([*value[:index], traced, *value[index + 1 :]])
+
+
 def _traced_forms(stage: Stage, value: Any, *, is_varargs: bool) -> Iterator[Any]:
     yield stage.trace(value)
+    if len(leaves(value)) > 1:
+        yield from _with_one_tracer(stage, value)
     if is_varargs:
         if len(value) == 1 and _is_flat(value[0]):
             yield (stage.trace(np.array(value[0])),)
     elif _is_flat(value):
         yield stage.trace(list(value))
+        yield stage.trace(np.array(value))
+    elif is_sequence(value) and all(map(_is_flat, value)) and len(set(map(len, value))) == 1:
         yield stage.trace(np.array(value))
 
 
@@ -55,7 +79,9 @@ def _describe(target: Target, name: str, own: list[Call], errors: list[str]) -> 
         "none_ok": target.parameters[name].default is None or any(accepts(call, None) for call in own),
     }
     given = [(call, call[name][0] if name == target.varargs else call[name]) for call in own]
-    vectors = [(call, value) for call, value in given if _is_flat(value) or (is_array(value) and value.ndim == 1)]
+    vectors = [
+        (call, value) for call, value in given if _is_flat(value) or (is_array(value) and value.ndim == 1)
+    ]
     if vectors:
         entry["arrays_ok"] = any(accepts(call, as_jax(value)) for call, value in vectors)
     return entry

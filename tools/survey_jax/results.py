@@ -13,15 +13,30 @@ from tools.survey_jax.stage import Stage, attempt, is_tracer
 from tools.survey_jax.targets import Call, Target
 from tools.survey_jax.values import V, as_jax, is_array, is_number, is_scalar, leaves, rewrite
 
-PLAIN = (bool, int, float, str, np.generic, np.ndarray, np.dtype, jnp.finfo, jnp.iinfo, np.finfo, np.iinfo, type)
+PLAIN = (
+    bool,
+    int,
+    float,
+    str,
+    np.generic,
+    np.ndarray,
+    np.dtype,
+    jnp.finfo,
+    jnp.iinfo,
+    np.finfo,
+    np.iinfo,
+    type,
+)
 
 
 def form_of(value: Any) -> str:
     if is_tracer(value):
         return "array" if hasattr(value, "dtype") else "unknown"  # A token has none.
     if isinstance(value, tuple | list):
-        forms = {form_of(item) for item in value}
-        return {frozenset({"array"}): "arrays", frozenset({"static"}): "static"}.get(frozenset(forms), "unknown")
+        forms = {form_of(item) for item in value} or {"static"}
+        return {frozenset({"array"}): "arrays", frozenset({"static"}): "static"}.get(
+            frozenset(forms), "unknown"
+        )
     return "static" if isinstance(value, PLAIN) else "unknown"
 
 
@@ -29,9 +44,12 @@ def _has_tracer(call: Call) -> bool:
     return any(map(is_tracer, leaves(list(call.values()))))
 
 
-def _traced_results(target: Target, stage: Stage, calls: list[Call], concrete: set[str]) -> list[tuple[Call, Any]]:
+def _traced_results(
+    target: Target, stage: Stage, calls: list[Call], concrete: set[str]
+) -> list[tuple[Call, Any]]:
     """Each call's result with as many arguments traced as it takes. Results of constants alone come last."""
-    traced, constant = [], []
+    traced: list[tuple[Call, Any]] = []
+    constant: list[tuple[Call, Any]] = []
     for call in calls:
         free = {name: value for name, value in call.items() if name not in concrete}
         for where in (is_number, is_array, lambda _: False):
@@ -81,10 +99,13 @@ def _passthrough(target: Target, calls: list[Call]) -> list[str]:
             for kind, convert in (("numpy", np.asarray), ("jax", as_jax)):
                 versions[kind] = call | {first: rewrite(call[first], convert, is_scalar)} if first else call
         for kind, version in versions.items():
-            if kind not in kinds and (outcome := attempt(target, version)).ok:
-                if not all(map(is_tracer, jax.tree.leaves(outcome.value))):
-                    kinds.add(kind)
-    return [kind for kind in ("jax", "numpy", "scalar") if kind in kinds and (kind == "jax" or not target.is_method)]
+            if kind not in kinds and not all(map(is_tracer, jax.tree.leaves(attempt(target, version).value))):
+                kinds.add(kind)
+    return [
+        kind
+        for kind in ("jax", "numpy", "scalar")
+        if kind in kinds and (kind == "jax" or not target.is_method)
+    ]
 
 
 def _dtype(values: list[Any]) -> str | None:
@@ -123,7 +144,17 @@ def describe_result(target: Target, stage: Stage, calls: list[Call], concrete: s
             entry["fields"] = list(usual[0]._fields)
     if dtype := _dtype([value for _, value in results]):
         entry["dtype"] = dtype
-    return entry | _passthrough_entry(target, [call for call in calls if not set(call) & set(flags)])
+    plain = [call for call in calls if not set(call) & set(flags)]
+    return entry | _passthrough_entry(target, plain + _in_result_dtype(calls[0], usual[0]))
+
+
+def _in_result_dtype(call: Call, result: Any) -> list[Call]:
+    """A conversion to the dtype that the data already has may change nothing."""
+    try:
+        as_jax(np.ones(1, result.dtype))
+    except (AttributeError, TypeError, jax.errors.JaxRuntimeError):
+        return []  # Not one array, or of a dtype that NumPy or the CPU lacks.
+    return [rewrite(call, lambda array: array.real.astype(result.dtype), lambda v: isinstance(v, np.ndarray))]
 
 
 def _passthrough_entry(target: Target, calls: list[Call]) -> dict[str, Any]:

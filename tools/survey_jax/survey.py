@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tools.survey_jax.calls import base_calls, retyped, variations
+from tools.survey_jax.examples import example_calls
 from tools.survey_jax.parameters import judge_parameters
 from tools.survey_jax.results import describe_result, form_of
 from tools.survey_jax.stage import Stage, attempt, in_kernel, under_jit
@@ -39,8 +40,10 @@ def _takes_ref(target: Target, bases: list[Call]) -> Entry:
 
 
 def survey_jax_function(target: Target) -> Entry:
+    examples = example_calls(target)
+
     def measure(stage: Stage) -> tuple[Entry, list[Call]]:
-        bases = base_calls(target)
+        bases = base_calls(target, examples)
         if not bases:
             return {"result": "unknown", "measured": False}, []
         calls = bases + variations(target, bases)

@@ -38,10 +38,10 @@ SCIPY_FUNCTIONS = {
     "scipy.spatial.distance": "cdist cosine euclidean pdist",
     "scipy.special": "bernoulli beta betainc betaln binom comb digamma entr erf erfc erfcinv erfcx erfinv "
     "eval_chebyt eval_genlaguerre eval_hermite eval_laguerre eval_legendre exp1 expi expit factorial "
-    "factorial2 gamma gammainc gammaincc gammaln hankel1 hyp1f1 hyp2f1 i0 i0e i1 i1e iv ive j0 j1 jn jv k0 k1 "
-    "kl_div kn kv kve lambertw log_ndtr log_softmax loggamma logit logsumexp lpmv ndtr ndtri perm poch "
-    "polygamma psi rel_entr roots_hermite roots_legendre softmax sph_harm_y spherical_jn xlog1py xlogy y0 y1 "
-    "yn yv zeta",
+    "factorial2 gamma gammainc gammaincc gammaln hankel1 hyp1f1 hyp2f1 i0 i0e i1 i1e iv ive j0 j1 jn jv k0 "
+    "k1 kl_div kn kv kve lambertw log_ndtr log_softmax loggamma logit logsumexp lpmv ndtr ndtri perm poch "
+    "polygamma psi rel_entr roots_hermite roots_legendre softmax sph_harm_y spherical_jn xlog1py xlogy y0 "
+    "y1 yn yv zeta",
     "scipy.stats": "entropy kurtosis mode pearsonr rankdata sem skew spearmanr zscore",
     **{
         f"scipy.stats.{law}": "cdf logcdf logpdf pdf ppf sf"
@@ -129,7 +129,7 @@ def _public_functions(module_name: str) -> Iterator[Target]:
         if inspect.isclass(value):
             wanted = _is_scalar_type(value) or name in ("dtype", "finfo", "iinfo", "matrix")
         else:
-            wanted = callable(value) and not name[0].isupper() or name == "PRNGKey"
+            wanted = (callable(value) and not name[0].isupper()) or name == "PRNGKey"
         if wanted and value is not None:
             yield Target(f"{module_name}.{name}", value)
 
@@ -155,5 +155,7 @@ def jax_targets() -> dict[str, Target]:
 def numpy_targets() -> dict[str, Target]:
     found = [target for module in NUMPY_MODULES.split() for target in _public_functions(module)]
     for owner, names in SCIPY_FUNCTIONS.items():
-        found += [Target(f"{owner}.{name}", getattr(pkgutil.resolve_name(owner), name)) for name in names.split()]
+        found += [
+            Target(f"{owner}.{name}", getattr(pkgutil.resolve_name(owner), name)) for name in names.split()
+        ]
     return {target.name: target for target in sorted(found, key=lambda target: target.name)}
