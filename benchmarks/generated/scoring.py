@@ -1,0 +1,86 @@
+"""Compares the analyser's errors with JAX's."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.generated.oracle import Label, Oracle
+from benchmarks.generated.programs import Recipe, recipes, render, write
+from jaxstatic_lint import check_paths
+from jaxstatic_lint.findings import Finding, Span
+
+
+class Verdict(StrEnum):
+    QUIET = "quiet"
+    CAUGHT = "caught"
+    FALSE_ALARM = "false alarm"
+    CRASH = "crash"
+    MISSED = "missed"
+    MISPLACED = "misplaced"
+    WRONG_CLASS = "wrong class"
+
+
+class Trial(NamedTuple):
+    recipe: Recipe
+    label: Label
+    errors: list[Finding]
+    crashes: list[str]
+
+    @property
+    def verdict(self) -> Verdict:
+        """`WRONG_CLASS` is caught, but `verify` could not confirm it: JAX raised something else."""
+        if self.crashes:
+            return Verdict.CRASH
+        if not self.label.raised:
+            return Verdict.FALSE_ALARM if self.errors else Verdict.QUIET
+        if not self.errors:
+            return Verdict.MISSED
+        placed = [error for error in self.errors if _is_on_traceback(error, self.label)]
+        if not placed:
+            return Verdict.MISPLACED
+        is_predicted = any(set(error.raises).intersection(self.label.classes) for error in placed)
+        return Verdict.CAUGHT if is_predicted else Verdict.WRONG_CLASS
+
+
+def place(span: Span) -> str:
+    return f"{Path(span.filename).name}:{span.start.row}"
+
+
+def _is_on_traceback(error: Finding, label: Label) -> bool:
+    sites = error.witness.sites if error.witness else ()
+    if error.code == "JXS502" and not sites:
+        return True  # Any later use of the leaked tracer may raise.
+    return any(place(span) in label.lines for span in (error.span, error.last_step, *sites))
+
+
+def valid_programs(oracle: Oracle, seed: int, count: int) -> tuple[dict[Recipe, Label], dict[Recipe, Label]]:
+    """The first `count` valid programs of a seed, and the invalid ones that were passed over."""
+    stream = recipes(seed)
+    valid: dict[Recipe, Label] = {}
+    invalid: dict[Recipe, Label] = {}
+    while len(valid) < count:
+        # A few spare ones save starting another child.
+        batch = list(islice(stream, (count - len(valid)) * 11 // 10 + 5))
+        for recipe, label in zip(batch, oracle.labels([render(recipe) for recipe in batch]), strict=True):
+            if len(valid) < count:
+                (valid if label.is_valid else invalid)[recipe] = label
+    return valid, invalid
+
+
+def judge(labelled: dict[Recipe, Label]) -> Sequence[Trial]:
+    with tempfile.TemporaryDirectory() as scratch:
+        trials = {str(index): Trial(*item, [], []) for index, item in enumerate(labelled.items())}
+        for name, trial in trials.items():
+            write(render(trial.recipe), Path(scratch, name))
+        result = check_paths(scratch)
+    for finding in result.findings:
+        if finding.severity == "error":
+            trials[Path(finding.span.filename).parent.name].errors.append(finding)
+    for failure in result.failures:
+        trials[Path(failure.filename).parent.name].crashes.append(failure.reason)
+    return list(trials.values())

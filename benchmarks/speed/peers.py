@@ -1,0 +1,59 @@
+"""The command against Pyflakes, and flake8 with our plugin against flake8 without it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.linter import LINTER
+from benchmarks.speed.measuring import Figure, output, seconds
+
+FLAKE8 = (sys.executable, "-m", "flake8", "--isolated")
+FAULTY = "import jax\njax.jit(lambda x: 1 if x > 0 else 0)(1)\n"
+
+
+def against_pyflakes(packages: list[Path]) -> Iterator[Figure]:
+    peer = cold = warm = 0.0
+    for package in packages:
+        peer += seconds([sys.executable, "-m", "pyflakes", "."], package)
+        with tempfile.TemporaryDirectory() as cache:
+            command = [*LINTER, "check", "--cache-dir", cache, "."]
+            cold += seconds(command, package)
+            warm += seconds(command, package)
+    yield Figure("cold, to Pyflakes", cold / peer, 1.5, f"{cold:.1f} s and {peer:.1f} s")
+    yield Figure("warm, to Pyflakes", warm / peer, 0.2, f"{warm:.1f} s and {peer:.1f} s")
+
+
+def _hide_plugin(folder: Path) -> dict[str, str]:
+    """flake8 cannot be told to skip a plugin, but of two distributions with one name it loads the first."""
+    stand_in = folder / "jaxstatic_lint-0.dist-info"
+    stand_in.mkdir()
+    (stand_in / "METADATA").write_text("Metadata-Version: 2.1\nName: jaxstatic-lint\nVersion: 0\n")
+    (stand_in / "entry_points.txt").write_text(
+        "[flake8.report]\nunused = flake8.formatting.default:Nothing\n"
+    )
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "PYTHONPATH": path}
+
+
+def within_flake8(packages: list[Path]) -> Iterator[Figure]:
+    plain = plugged = 0.0
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        hidden = _hide_plugin(folder)
+        (folder / "probe").mkdir()
+        (folder / "probe" / "faulty.py").write_text(FAULTY)
+        reports = ["JXS301" in output(FLAKE8, folder / "probe", env) for env in (None, hidden)]
+        if reports != [True, False]:
+            sys.exit(
+                "flake8 does not run with and without the plugin as it should; is the package installed?"
+            )
+        for package in packages:
+            plain += seconds([*FLAKE8, "-qq", "."], package, hidden)
+            plugged += seconds([*FLAKE8, "-qq", "."], package)
+    yield Figure(
+        "flake8 with the plugin, to without", plugged / plain, 1.5, f"{plugged:.1f} s and {plain:.1f} s"
+    )
