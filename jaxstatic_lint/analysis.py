@@ -2,9 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
-from jaxstatic_lint.findings import Fact, Finding
+from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.engine.heap import Heap
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.modules import Modules, Uses
+from jaxstatic_lint.engine.objects import Scope
+from jaxstatic_lint.entries import Explorer, new_machine
+from jaxstatic_lint.facts import FactRecorder
+from jaxstatic_lint.findings import Fact, Finding, Span
+from jaxstatic_lint.models.library import Models
+from jaxstatic_lint.project.files import PRESENT
+from jaxstatic_lint.project.imports import Finder
+from jaxstatic_lint.project.workspace import Workspace
+from jaxstatic_lint.rules.reporting import findings_of
+from jaxstatic_lint.syntax.source import Source, UnreadableError
+from jaxstatic_lint.syntax.stack import with_deep_stack
+
+#: Trees take about 40 times the memory of their text. Past this much text, all are dropped between files.
+MAX_TEXT_KEPT = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -34,13 +52,102 @@ class Analyser:
 
     def __init__(self, options: Options, *, record_facts: bool = False) -> None:
         self.options = options
+        self._record_facts = record_facts
+        self._workspace = Workspace()
+        self._finder = Finder(options.source_roots)
+        self._modules = Modules(self._workspace, self._finder, Models(options.jit_wrappers), self._start)
+        self._recorders: WeakKeyDictionary[Machine, FactRecorder] = WeakKeyDictionary()
+        self._unfiltered: dict[str, Report] = {}
 
     def set_content(self, path: str, content: bytes | str | None) -> None:
         """Read `path` from `content` (stdin, an unsaved buffer), or with None from disk again."""
+        if self._workspace.set_content(path, content):
+            self._forget({path})
 
     def refresh(self) -> None:
         """Forget whatever has changed on disk."""
+        self._forget(self._workspace.refresh() | self._finder.refresh())
+
+    def _forget(self, paths: set[str]) -> None:
+        if paths:
+            self._modules.forget(
+                lambda module: module.path in paths or not paths.isdisjoint(module.uses.files)
+            )
+            self._unfiltered.clear()
+
+    def source(self, path: str) -> Source:
+        """Raises `UnreadableError`."""
+        return self._workspace.source(path)
 
     def analyse(self, path: str) -> Report:
         """`path` is absolute. A file that cannot be read or parsed gives a JXS901 finding."""
-        raise NotImplementedError
+        return with_deep_stack(self._analyse, path)
+
+    def _analyse(self, path: str) -> Report:
+        if self._workspace.size > MAX_TEXT_KEPT:
+            self._modules.forget(lambda module: True)
+            self._workspace.clear()
+            self._unfiltered.clear()
+        report = self._unfiltered.pop(path, None) or self._run(path)
+        dependencies = dict(report.dependencies)
+        findings = [
+            finding for finding in report.findings if not self._is_reported_elsewhere(finding, dependencies)
+        ]
+        return replace(report, findings=tuple(findings), dependencies=dependencies)
+
+    def _is_reported_elsewhere(self, finding: Finding, dependencies: dict[str, str]) -> bool:
+        """Whether a file on the way to the fault finds it by itself."""
+        if finding.fault is None:
+            return False
+        callees = {step.span.filename for step in finding.trace if step.label != "traced here"}
+        for path in sorted(callees - {finding.span.filename}):
+            if path not in self._unfiltered:
+                self._unfiltered[path] = self._run(path)
+            report = self._unfiltered[path]
+            dependencies.update(
+                (read, state)
+                for read, state in report.dependencies.items()
+                if dependencies.get(read, PRESENT) == PRESENT
+            )
+            for other in report.findings:
+                # Two files that reach the fault through each other must not both stay silent.
+                is_nearer = other.fault is None or len(other.trace) < len(finding.trace)
+                if other.last_step == finding.fault and other.severity == finding.severity and is_nearer:
+                    return True
+        return False
+
+    def _start(self, modules: Modules, scope: Scope, heap: Heap) -> Machine:
+        vm = new_machine(modules, scope, heap)
+        if self._record_facts:
+            self._recorders[vm] = FactRecorder()
+            vm.observer = self._recorders[vm].observe
+        return vm
+
+    def _run(self, path: str) -> Report:
+        modules = self._modules
+        uses = modules.uses = Uses()
+        try:
+            module = modules.load(path)
+            if module.vm is None:
+                return Report((self._unreadable(path),), uses.fingerprints())
+            vm = self._start(modules, module.vm.root, Heap())
+            explorer = Explorer(module, vm)
+            findings = findings_of(explorer.run(), vm)
+        finally:
+            # What a module in an import cycle holds depends on where the cycle was entered.
+            if uses.is_cyclic:
+                modules.forget(lambda other: other.uses.is_cyclic)
+        recorders = (self._recorders[machine] for machine in (module.vm, vm) if self._record_facts)
+        facts = dict.fromkeys(fact for recorder in recorders for fact in recorder.facts())
+        notes = dict.fromkeys(_budget_note(site.source.span(site.node)) for site in explorer.truncated)
+        return Report(tuple(findings), uses.fingerprints(), tuple(notes), tuple(facts))
+
+    def _unreadable(self, path: str) -> Finding:
+        error, _ = self._workspace.load(path)
+        assert isinstance(error, UnreadableError)
+        rule = RULES["JXS901"]
+        return Finding(rule.code, rule.name, rule.severity, error.reason, "", error.span)
+
+
+def _budget_note(span: Span) -> str:
+    return f"{span.filename}:{span.start.row}: the analysis budget ran out, so this call was not followed"

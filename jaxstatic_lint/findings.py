@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning"]
+State = Literal["traced", "static", "ref"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,13 @@ class Fix:
 
 
 RepairKind = Literal[
-    "mark-static", "unmark-static", "rename-static", "list-to-tuple", "untrace-call", "bind-operand", "use-at-set"
+    "mark-static",
+    "unmark-static",
+    "rename-static",
+    "list-to-tuple",
+    "untrace-call",
+    "bind-operand",
+    "use-at-set",
 ]
 
 
@@ -141,6 +148,6 @@ class Fact:
 
     span: Span
     name: str
-    state: Literal["traced", "static", "ref"]
+    state: State
     reason: str
     is_transformed_parameter: bool = False

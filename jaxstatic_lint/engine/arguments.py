@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 Slot = int | str
 
 
+class AssumedCall(ast.expr):
+    """Stands for a call that the analysis made up, as a caller out of sight might make it."""
+
+
 class Args:
     """`star` stands for an unknown number of further positionals, `double_star` for unknown keywords.
 
@@ -70,7 +74,9 @@ class Args:
         if isinstance(slot, str):
             return next((keyword.value for keyword in call.keywords if keyword.arg == slot), call)
         index = slot - self.shift
-        if 0 <= index < len(call.args) and not any(type(arg) is ast.Starred for arg in call.args[: index + 1]):
+        if 0 <= index < len(call.args) and not any(
+            type(arg) is ast.Starred for arg in call.args[: index + 1]
+        ):
             return call.args[index]
         return call
 

@@ -34,7 +34,9 @@ def get_attribute(vm: Machine, owner: Value, name: str, node: ast.AST) -> Value:
         return _through_class(vm, found, owner, owner, node)
     if type(owner) is Union:
         # A path on which the value is None fails by itself, and tells nothing.
-        options = tuple(option for option in owner.options if type(option) is not Const or option.value is not None)
+        options = tuple(
+            option for option in owner.options if type(option) is not Const or option.value is not None
+        )
         if len(options) == 1 and not options[0].is_array:
             return get_attribute(vm, options[0], name, node)
         return vm.each(Union(options, owner.doubtful, owner.born), lambda o: get_attribute(vm, o, name, node))

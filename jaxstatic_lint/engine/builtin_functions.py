@@ -42,7 +42,12 @@ def _convert(name: str, vm: Machine, args: Args) -> Value:
     if name == "bool":
         return from_truth(value.truth(vm, args.node))
     value.convert(vm, name, args.node)
-    if type(value) is Const and len(args.positional) == 1 and name != "complex" and len(repr(value.value)) < 100:
+    if (
+        type(value) is Const
+        and len(args.positional) == 1
+        and name != "complex"
+        and len(repr(value.value)) < 100
+    ):
         try:
             return Const((int if name == "int" else float)(value.value))
         except (ArithmeticError, TypeError, ValueError):
@@ -70,7 +75,9 @@ for _name in ("tuple", "list", "set", "frozenset"):
 for _name in ("staticmethod", "classmethod", "property"):
     HANDLERS["builtins." + _name] = partial(_describe, _name)
 HANDLERS["functools.cached_property"] = partial(_describe, "cached_property")
-HANDLERS["builtins.iter"] = lambda vm, args: vm.many("iterator", vm.any_of(members_of(vm, args.at(0), args.node)))
+HANDLERS["builtins.iter"] = lambda vm, args: vm.many(
+    "iterator", vm.any_of(members_of(vm, args.at(0), args.node))
+)
 
 
 @models("builtins.len")
@@ -87,7 +94,12 @@ def make_range(vm: Machine, args: Args) -> Value:
     for index, bound in enumerate(args.positional):
         bound.convert(vm, "range", args.node_of(index))
     bounds = [bound.value for bound in args.positional if type(bound) is Const and type(bound.value) is int]
-    if len(bounds) == len(args.positional) and 0 < len(bounds) <= 3 and bounds[2:] != [0] and not args.is_open:
+    if (
+        len(bounds) == len(args.positional)
+        and 0 < len(bounds) <= 3
+        and bounds[2:] != [0]
+        and not args.is_open
+    ):
         return Const(range(*bounds))
     return vm.many("range", COUNTER, not any(map(is_doubtful, args.positional)))
 
@@ -177,8 +189,16 @@ def type_of(vm: Machine, args: Args) -> Value:
         return UNKNOWN
     if type(value) is Instance:
         return value.cls
-    kind = kind_of(value) if type(value) is Const else "dict" if type(value) is Dict else getattr(value, "kind", "")
-    is_builtin = kind in ("int", "float", "bool", "str", "dict", "list", "tuple") and type(value) is not Static
+    kind = (
+        kind_of(value)
+        if type(value) is Const
+        else "dict"
+        if type(value) is Dict
+        else getattr(value, "kind", "")
+    )
+    is_builtin = (
+        kind in ("int", "float", "bool", "str", "dict", "list", "tuple") and type(value) is not Static
+    )
     return vm.library.lookup(f"builtins.{kind}") if is_builtin else UNKNOWN
 
 
@@ -189,17 +209,22 @@ def make_super(vm: Machine, args: Args) -> Value:
         return Super(after, args.positional[1])
     if args.positional or function is None or function.owner is None or not function.declared.parameters:
         return UNKNOWN
-    return Super(function.owner, names.load(vm, function.declared.parameters[0].name, args.node, vm.frame.scope))
+    return Super(
+        function.owner, names.load(vm, function.declared.parameters[0].name, args.node, vm.frame.scope)
+    )
 
 
 def _zipped(vm: Machine, contents: list[tuple[Value, ...] | Many]) -> Seq:
     finite = [content for content in contents if not isinstance(content, Many)]
     if not finite:
         many = [content for content in contents if isinstance(content, Many)]
-        return vm.many("iterator", vm.new_tuple(*(part.element for part in many)), all(part.varies for part in many))
+        return vm.many(
+            "iterator", vm.new_tuple(*(part.element for part in many)), all(part.varies for part in many)
+        )
     rows = range(min(map(len, finite)))
     return vm.sequence(
-        "iterator", (vm.new_tuple(*(c.element if isinstance(c, Many) else c[row] for c in contents)) for row in rows)
+        "iterator",
+        (vm.new_tuple(*(c.element if isinstance(c, Many) else c[row] for c in contents)) for row in rows),
     )
 
 
@@ -230,7 +255,9 @@ def map_all(vm: Machine, args: Args) -> Value:
     if args.star is not None or len(args.positional) < 2:
         return UNKNOWN
     rows = _zipped(vm, [content_of(vm, value, args.node) for value in args.positional[1:]])
-    results = [args.at(0).call(vm, Args(args.node, list(members_of(vm, row, args.node)))) for row in rows.members()]
+    results = [
+        args.at(0).call(vm, Args(args.node, list(members_of(vm, row, args.node)))) for row in rows.members()
+    ]
     return vm.sequence("iterator", results) if rows.items is not None else vm.many("iterator", results[0])
 
 
@@ -336,17 +363,25 @@ def rounded(vm: Machine, args: Args) -> Value:
     value = args.at(0)
     if value.is_array:
         return operators.binary(vm, _FLOOR, value, Const(1), args.node)
-    return static("int" if len(args.positional) == 1 else "", is_doubtful(value)) if kind_of(value) else UNKNOWN
+    return (
+        static("int" if len(args.positional) == 1 else "", is_doubtful(value)) if kind_of(value) else UNKNOWN
+    )
 
 
 @models("builtins.pow")
 def power(vm: Machine, args: Args) -> Value:
-    return operators.binary(vm, _POWER, args.at(0), args.at(1), args.node) if len(args.positional) == 2 else UNKNOWN
+    return (
+        operators.binary(vm, _POWER, args.at(0), args.at(1), args.node)
+        if len(args.positional) == 2
+        else UNKNOWN
+    )
 
 
 @models("builtins.divmod")
 def divide(vm: Machine, args: Args) -> Value:
-    return vm.new_tuple(*(operators.binary(vm, op, args.at(0), args.at(1), args.node) for op in (_FLOOR, ast.Mod())))
+    return vm.new_tuple(
+        *(operators.binary(vm, op, args.at(0), args.at(1), args.node) for op in (_FLOOR, ast.Mod()))
+    )
 
 
 @models("builtins.hash")

@@ -55,13 +55,17 @@ def _effects(vm: Machine) -> tuple[int, ...]:
 
 def _memo_key(vm: Machine, function: Function, args: Args) -> object:
     """Only calls that depend on nothing but immutable arguments and unchanged modules are shared."""
-    if function.scope.parent is not None or args.is_open or vm.observer is not None or not vm.shares_calls:
+    if function.scope.parent is not None or args.is_open or not vm.shares_calls:
         return None
     keys = [value.memo_key() for value in args.positional]
     for name, value in args.keywords.items():
         keys += (name, value.memo_key())
     context = vm.context.memo_key
-    return None if None in keys or context is None else (function, context, bool(vm.catching), bool(vm.loops), *keys)
+    return (
+        None
+        if None in keys or context is None
+        else (function, context, bool(vm.catching), bool(vm.loops), *keys)
+    )
 
 
 def _recalled(vm: Machine, result: Value, before: Args, now: Args, depth: int = 0) -> Value | None:
@@ -73,7 +77,13 @@ def _recalled(vm: Machine, result: Value, before: Args, now: Args, depth: int = 
         members = [_recalled(vm, member, before, now, depth + 1) for member in result.members()]
         found = [member for member in members if member is not None]
         if len(found) == len(members):
-            return vm.new_tuple(*found) if result.items is not None else result if found == [*result.members()] else None
+            return (
+                vm.new_tuple(*found)
+                if result.items is not None
+                else result
+                if found == [*result.members()]
+                else None
+            )
     return None
 
 
@@ -87,7 +97,7 @@ def _may_reenter(vm: Machine, function: Function, args: Args) -> bool:
             earlier.append(frame)
             is_endless = is_endless and frame.function is function and _alike(frame.args, args)
             if is_endless and len(earlier) == 2:
-                vm.library.recursed(vm, function, args, frame.scope.born)
+                vm.library.recursed(vm, function, args)
                 return False
         frame = frame.parent
     # A recursion that nothing decides would otherwise multiply the work at each level.
@@ -135,7 +145,9 @@ def _bind(vm: Machine, function: Function, args: Args, variables: dict[str, Valu
         rest = positional[index:]
         is_open = args.star is not None
         variables[signature.varargs] = (
-            vm.many("tuple", vm.any_of([*rest, args.star or UNKNOWN])) if is_open else vm.sequence("tuple", rest)
+            vm.many("tuple", vm.any_of([*rest, args.star or UNKNOWN]))
+            if is_open
+            else vm.sequence("tuple", rest)
         )
     elif index < count:
         return False
@@ -191,7 +203,7 @@ def _run_body(vm: Machine, frame: Frame, node: ast.FunctionDef | ast.AsyncFuncti
         if not frame.returns:
             raise
     if frame.exits:
-        vm.rejoin(frame.exits)
+        vm.rejoin(frame.exits, is_final=True)
     if frame.yields is not None:
         return vm.many("iterator", vm.any_of(frame.yields))
     returns = frame.returns

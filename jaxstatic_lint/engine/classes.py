@@ -22,13 +22,17 @@ def _linearise(bases: list[Class]) -> list[Class]:
     return list(reversed(dict.fromkeys(reversed(order))))
 
 
-def finish_class(vm: Machine, cls: Class, bases: list[Value], keywords: dict[str, Value], node: ast.AST) -> None:
+def finish_class(
+    vm: Machine, cls: Class, bases: list[Value], keywords: dict[str, Value], node: ast.AST
+) -> None:
     """Link a class whose body has run to its bases."""
     cls.mro = (cls, *_linearise([base for base in bases if type(base) is Class]))
     own_external = {base.name for base in bases if type(base) is External} - _INERT_BASES
     cls.external = frozenset(own_external).union(*(base.external for base in cls.mro[1:]))
     if any(type(base) is External and base.name.endswith(".Protocol") for base in bases):
         cls.set_trait(vm, "protocol", True)
+    if "metaclass" in keywords or any(type(base) is External and base.name == "abc.ABC" for base in bases):
+        cls.set_trait(vm, "abstract", True)
     metaclass = keywords.pop("metaclass", None)
     has_own_metaclass = metaclass and not (type(metaclass) is External and metaclass.name == "abc.ABCMeta")
     if has_own_metaclass or any(type(base) not in (Class, External) for base in bases):

@@ -49,7 +49,9 @@ def narrow(vm: Machine, node: ast.expr, outcome: bool) -> None:
     elif type(node) is ast.BoolOp and outcome is (type(node.op) is ast.And):
         for operand in node.values:
             narrow(vm, operand, outcome)
-    elif type(node) is ast.Compare and type(node.left) is ast.Name and type(node.ops[0]) in (ast.Is, ast.IsNot):
+    elif (
+        type(node) is ast.Compare and type(node.left) is ast.Name and type(node.ops[0]) in (ast.Is, ast.IsNot)
+    ):
         other = node.comparators[0]
         if type(other) is ast.Constant and other.value is None:
             is_none = outcome is (type(node.ops[0]) is ast.Is)
@@ -57,13 +59,20 @@ def narrow(vm: Machine, node: ast.expr, outcome: bool) -> None:
             _settle_none(vm, node.left, is_none)
     elif type(node) is ast.Call and type(node.func) is ast.Name and node.func.id == "isinstance":
         if len(node.args) == 2 and type(subject := node.args[0]) is ast.Name:
-            _keep(vm, subject, outcome, lambda value: is_instance(vm, value, expressions.evaluate(vm, node.args[1])))
+            _keep(
+                vm,
+                subject,
+                outcome,
+                lambda value: is_instance(vm, value, expressions.evaluate(vm, node.args[1])),
+            )
 
 
 def _keep(vm: Machine, name: ast.Name, outcome: bool, decide: Callable[[Value], Truth]) -> None:
     value = vm.frame.scope.cells.get(name.id)
     if type(value) is Union:
-        options = tuple(option for option in value.options if decide(option) is not (FALSE if outcome else TRUE))
+        options = tuple(
+            option for option in value.options if decide(option) is not (FALSE if outcome else TRUE)
+        )
         if len(options) > 1:
             vm.heap.write(vm.frame.scope, name.id, Union(options, value.doubtful, value.born))
         elif options:

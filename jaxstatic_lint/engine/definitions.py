@@ -17,7 +17,9 @@ def make_function(vm: Machine, node: FunctionNode) -> Function:
     spec, scope = node.args, vm.frame.scope
     defaults: dict[str, Value] = {}
     if spec.defaults:
-        for parameter, default in zip(reversed(spec.posonlyargs + spec.args), reversed(spec.defaults), strict=False):
+        for parameter, default in zip(
+            reversed(spec.posonlyargs + spec.args), reversed(spec.defaults), strict=False
+        ):
             defaults[parameter.arg] = expressions.evaluate(vm, default)
     for parameter, optional in zip(spec.kwonlyargs, spec.kw_defaults, strict=True):
         if optional is not None:
@@ -28,7 +30,9 @@ def make_function(vm: Machine, node: FunctionNode) -> Function:
     return function
 
 
-def _decorated(vm: Machine, value: Value, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> Value:
+def _decorated(
+    vm: Machine, value: Value, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+) -> Value:
     decorators = [(expression, expressions.evaluate(vm, expression)) for expression in node.decorator_list]
     for expression, decorator in reversed(decorators):
         outer, vm.decorating = vm.decorating, expression

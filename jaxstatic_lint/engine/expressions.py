@@ -75,7 +75,9 @@ def arguments_of(vm: Machine, node: ast.Call) -> Args:
             args.keywords[keyword.arg] = value
         elif type(value) is Dict:
             entries = value.entries
-            args.keywords.update((key, pair[1]) for key, pair in entries.known.items() if isinstance(key, str))
+            args.keywords.update(
+                (key, pair[1]) for key, pair in entries.known.items() if isinstance(key, str)
+            )
             args.double_star = args.double_star or (entries.rest and UNKNOWN)
         else:
             args.double_star = UNKNOWN
@@ -95,7 +97,9 @@ def _call(vm: Machine, node: ast.Call) -> Value:
 def _binary(vm: Machine, node: ast.BinOp) -> Value:
     left = _EVALUATORS[type(node.left)](vm, node.left)
     right = _EVALUATORS[type(node.right)](vm, node.right)
-    return UNKNOWN if left is UNKNOWN and right is UNKNOWN else operators.binary(vm, node.op, left, right, node)
+    return (
+        UNKNOWN if left is UNKNOWN and right is UNKNOWN else operators.binary(vm, node.op, left, right, node)
+    )
 
 
 def _unary(vm: Machine, node: ast.UnaryOp) -> Value:
@@ -157,7 +161,9 @@ def _subscript(vm: Machine, node: ast.Subscript) -> Value:
 
 
 def _slice(vm: Machine, node: ast.Slice) -> Value:
-    return Slice(*[NONE if part is None else evaluate(vm, part) for part in (node.lower, node.upper, node.step)])
+    return Slice(
+        *[NONE if part is None else evaluate(vm, part) for part in (node.lower, node.upper, node.step)]
+    )
 
 
 def _display(vm: Machine, node: ast.Tuple | ast.List | ast.Set) -> Value:
@@ -170,7 +176,9 @@ def _display(vm: Machine, node: ast.Tuple | ast.List | ast.Set) -> Value:
             run = []
         else:
             run.append(_EVALUATORS[type(element)](vm, element))
-    content = operators.concatenated(vm, content, tuple(run)) if content or len(run) > MAX_ITEMS else tuple(run)
+    content = (
+        operators.concatenated(vm, content, tuple(run)) if content or len(run) > MAX_ITEMS else tuple(run)
+    )
     if type(node) is ast.Tuple:
         return Seq(vm.heap.clock, "tuple", content)
     sequence = Seq(vm.heap.clock, "list" if type(node) is ast.List else "set", content)
@@ -188,7 +196,9 @@ def _dict(vm: Machine, node: ast.Dict) -> Value:
             entries = with_entry(vm, entries, evaluate(vm, key), evaluate(vm, value), key)
         else:
             other = evaluate(vm, value)
-            entries = operators.updated(entries, other.entries if type(other) is Dict else Entries({}, UNKNOWN))
+            entries = operators.updated(
+                entries, other.entries if type(other) is Dict else Entries({}, UNKNOWN)
+            )
     return vm.new_dict(entries)
 
 

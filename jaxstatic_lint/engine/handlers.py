@@ -99,7 +99,9 @@ def _expected_by(vm: Machine, expression: ast.expr, manager: Value) -> frozenset
     name = _called_name(expression)
     if "raises" in name.lower() or "expect" in name.lower() or name == "suppress":
         first = expression.args[0] if isinstance(expression, ast.Call) and expression.args else None
-        return exception_names(expressions.evaluate(vm, first)) if first and name == "suppress" else _EVERYTHING
+        return (
+            exception_names(expressions.evaluate(vm, first)) if first and name == "suppress" else _EVERYTHING
+        )
     exit_method = manager.cls.find("__exit__") if type(manager) is Instance else None
     body = getattr(exit_method, "node", None)
     if body is not None and any(isinstance(inner, ast.Return) and inner.value for inner in ast.walk(body)):

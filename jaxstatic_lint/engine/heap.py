@@ -22,6 +22,12 @@ class Mutable(Value):
     cells: dict[Any, Any]
 
 
+class OnEveryPath:
+    """The content of a cell that survives a join only if every path has written one."""
+
+    __slots__ = ()
+
+
 Writes = dict[tuple[Mutable, Any], Any]
 Mark = tuple[int, int]
 

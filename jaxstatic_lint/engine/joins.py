@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jaxstatic_lint.engine.containers import CONTENT, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.heap import OnEveryPath
 from jaxstatic_lint.engine.objects import External, Imported, Instance, ModuleRef
 from jaxstatic_lint.engine.values import (
     UNKNOWN,
@@ -117,7 +118,8 @@ class Joiner:
         if a is b:
             return a
         if a is None or b is None:
-            return b if a is None else a
+            known = b if a is None else a
+            return None if isinstance(known, OnEveryPath) else known
         if isinstance(a, Value) and isinstance(b, Value):
             return self.values(a, b)
         if type(a) is Entries:
@@ -136,7 +138,9 @@ class Joiner:
 
     def _entries(self, a: Entries, b: Entries) -> Entries:
         known = {
-            key: (pair[0], self.values(pair[1], b.known[key][1])) for key, pair in a.known.items() if key in b.known
+            key: (pair[0], self.values(pair[1], b.known[key][1]))
+            for key, pair in a.known.items()
+            if key in b.known
         }
         if a.rest is None and b.rest is None and len(known) == len(a.known) == len(b.known):
             return Entries(known)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
-from jaxstatic_lint.engine.arguments import Args, Signature
+from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.heap import Heap, Mutable
 from jaxstatic_lint.engine.objects import Class, Function, Instance, Scope
 from jaxstatic_lint.engine.values import Truth, Value
@@ -33,6 +33,10 @@ def under(prefixes: str, names: str) -> list[str]:
     return [f"{prefix}.{name}" for prefix in prefixes.split() for name in names.split()]
 
 
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 class Library(Protocol):
     def is_modelled(self, top_level_name: str) -> bool:
         """Whether a package is known through models even where its source is on disk."""
@@ -43,8 +47,6 @@ class Library(Protocol):
         """Whether `from module import *` is known to bring `name`."""
 
     def call(self, vm: Machine, name: str, args: Args) -> Value: ...
-
-    def signature(self, name: str) -> Signature | None: ...
 
     def is_none(self, name: str) -> Truth: ...
 
@@ -60,6 +62,9 @@ class Library(Protocol):
     def declared(self, vm: Machine, annotation: ast.expr | None, scope: Scope) -> Value:
         """A value about which only its annotation is known."""
 
+    def refined(self, vm: Machine, value: Value, annotation: ast.expr, scope: Scope) -> Value:
+        """A pytree of unknown structure, given the structure that its annotation declares."""
+
     def class_defined(self, vm: Machine, cls: Class, keywords: dict[str, Value]) -> None:
         """Give a new class the traits of its external bases."""
 
@@ -71,11 +76,8 @@ class Library(Protocol):
 
     def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None: ...
 
-    def recursed(self, vm: Machine, function: Function, args: Args, born: int) -> None:
-        """A function keeps calling itself, and Python has had no chance to stop it since `born`."""
-
-    def discarded(self, vm: Machine, value: Value, statement: ast.Expr) -> None:
-        """The result of a call is not used."""
+    def recursed(self, vm: Machine, function: Function, args: Args) -> None:
+        """A function keeps calling itself, and Python has had no chance to stop it."""
 
     def recalled(self, vm: Machine, result: Value, before: Args, now: Args) -> Value | None:
         """The array that a call gave for arguments like these, moved to the new ones. None if it cannot be."""

@@ -22,6 +22,7 @@ from jaxstatic_lint.engine.values import (
     UNKNOWN,
     Const,
     Static,
+    Unknown,
     Value,
     kind_of,
 )
@@ -98,10 +99,14 @@ def _widening(vm: Machine, iteration: Callable[[], bool]) -> bool:
         for (owner, key), value in writes.items():
             before = owner.cells.get(key)
             if kind_of(before) in ("int", "float") and kind_of(value) in ("int", "float"):
-                is_counted = type(before) is Const and type(value) is Const and value.value - before.value == 1
+                is_counted = (
+                    type(before) is Const and type(value) is Const and value.value - before.value == 1
+                )
                 is_counted = is_counted or (before is COUNTER and value is COUNTER)
                 value = COUNTER if is_counted else joiner.values(before, value)
-            elif key == CONTENT or (type(value) in (Seq, Dict) and type(before) is type(value) and _grew(before, value)):
+            elif key == CONTENT or (
+                type(value) in (Seq, Dict) and type(before) is type(value) and _grew(before, value)
+            ):
                 value = joiner.cells(key, before, value)
             elif type(value) is Const and kind_of(value) == "str" and type(before) in (Const, Static):
                 value = vm.any_of([before, value])
@@ -133,7 +138,9 @@ def run_loop(vm: Machine, node: ast.For | ast.AsyncFor | ast.While) -> Exit | No
         truth = conditions.test(vm, node.test)
         content: tuple[Value, ...] | Many = () if truth is FALSE else Many(UNKNOWN)
     else:
-        content = _shortened(vm, expressions.evaluate(vm, node.iter), node.iter)
+        iterable = expressions.evaluate(vm, node.iter)
+        content = _shortened(vm, iterable, node.iter)
+        loop.is_open = isinstance(iterable, Unknown) or iterable.is_array
 
     def begin(element: Value) -> None:
         frame.statement = node
@@ -185,7 +192,9 @@ class _Collector:
         if index == len(node.generators):
             vm.steps -= 1
             if isinstance(node, ast.DictComp):
-                self.results.append((expressions.evaluate(vm, node.key), expressions.evaluate(vm, node.value)))
+                self.results.append(
+                    (expressions.evaluate(vm, node.key), expressions.evaluate(vm, node.value))
+                )
             else:
                 self.results.append((NONE, expressions.evaluate(vm, node.elt)))
             return NONE
@@ -250,4 +259,8 @@ def comprehension(vm: Machine, node: Comprehension) -> Value:
             entries = with_entry(vm, entries, key, value, node.key)
         return vm.new_dict(entries if collector.is_exact else Entries({}, vm.any_of(values)))
     kind = {ast.ListComp: "list", ast.SetComp: "set"}.get(type(node), "iterator")
-    return vm.sequence(kind, values) if collector.is_exact else vm.many(kind, vm.any_of(values), collector.varies)
+    return (
+        vm.sequence(kind, values)
+        if collector.is_exact
+        else vm.many(kind, vm.any_of(values), collector.varies)
+    )

@@ -58,11 +58,15 @@ class Frame:
 
 @dataclass(slots=True)
 class Loop:
-    """A loop being run. `breaks` and `continues` hold the local variables at each such jump."""
+    """A loop being run. `breaks` and `continues` hold the local variables at each such jump.
+
+    `is_open`: nothing is known of what it runs over, such as a data loader.
+    """
 
     node: ast.AST
     born: int
     iteration: int = 0
+    is_open: bool = False
     breaks: list[dict[str, Value]] = field(default_factory=list)
     continues: list[dict[str, Value]] = field(default_factory=list)
     exits: list[Writes] = field(default_factory=list)
@@ -77,13 +81,21 @@ _RAISED = Exit()
 
 
 class Machine:
-    run_function: Callable[[Machine, Function, Args], Value]
-    instantiate: Callable[[Machine, Class, Args], Value]
-
-    def __init__(self, library: Library, modules: Modules, scope: Scope, heap: Heap) -> None:
+    def __init__(
+        self,
+        library: Library,
+        modules: Modules,
+        scope: Scope,
+        heap: Heap,
+        run_function: Callable[[Machine, Function, Args], Value],
+        instantiate: Callable[[Machine, Class, Args], Value],
+    ) -> None:
+        self.run_function = run_function
+        self.instantiate = instantiate
         self.library = library
         self.modules = modules
         self.heap = heap
+        self.root = scope
         self.frame = Frame(scope, None, None, None)
         self.depth = 0
         self.steps = STEP_BUDGET
@@ -244,12 +256,12 @@ class Machine:
                 value = joiner.cells(key, value, writes.get(cell, before))
             write(owner, key, value)
 
-    def rejoin(self, exits: list[Writes]) -> None:
-        """Take in what branches that left early wrote, apart from this frame's own variables."""
+    def rejoin(self, exits: list[Writes], is_final: bool = False) -> None:
+        """Take in what branches that left early wrote. Their variables matter only to closures, at the end."""
         joiner, scope = self.joiner(True), self.frame.scope
         for writes in exits:
             for (owner, key), value in writes.items():
-                if owner is not scope:
+                if owner is not scope or is_final:
                     self.heap.write(owner, key, joiner.cells(key, owner.cells.get(key), value))
         exits.clear()
 
@@ -284,4 +296,8 @@ class Machine:
         self.visit_each(union, lambda option: truths.add(decide(option)))
         if len(truths) == 1:
             return truths.pop()
-        return DOUBT if not truths or DOUBT in truths or union.doubtful or not self.is_certain(union.born) else EITHER
+        return (
+            DOUBT
+            if not truths or DOUBT in truths or union.doubtful or not self.is_certain(union.born)
+            else EITHER
+        )

@@ -8,26 +8,30 @@ from typing import Any
 
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import CONTENT, NO_KEY, Dict, Entries, Many, Seq, key_of, named_entries
+from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Native
 from jaxstatic_lint.engine.operators import concatenated, updated
 from jaxstatic_lint.engine.subscripts import content_of, lookup, with_entry
 from jaxstatic_lint.engine.values import NONE, SOME_INT, SOME_STR, UNKNOWN, Const, Static, Value, kind_of
 
-_PURE_STRING_METHODS = frozenset(
-    "lower upper strip lstrip rstrip startswith endswith split removeprefix removesuffix casefold".split()
+_PURE_STRING_METHODS = words(
+    "lower upper strip lstrip rstrip startswith endswith split removeprefix removesuffix casefold"
 )
 
 
 def method_of(owner: Seq | Dict | Const | Static, name: str) -> Value:
     if isinstance(owner, Seq):
-        return Native(partial(_of_sequence, owner, name))
+        is_method = hasattr(list, name) or hasattr(set, name)
+        return Native(partial(_of_sequence, owner, name)) if is_method else UNKNOWN
     if isinstance(owner, Dict):
-        return Native(partial(_of_dict, owner, name))
+        return Native(partial(_of_dict, owner, name)) if hasattr(dict, name) else UNKNOWN
     if kind_of(owner) == "str":
         return Native(partial(_of_string, owner, name))
     if name == "bit_length" and kind_of(owner) == "int":
-        return Native(lambda vm, args: owner if isinstance(owner, Static) else Const(owner.value.bit_length()))
+        return Native(
+            lambda vm, args: owner if isinstance(owner, Static) else Const(owner.value.bit_length())
+        )
     return UNKNOWN
 
 
@@ -53,9 +57,20 @@ def _of_sequence(owner: Seq, name: str, vm: Machine, args: Args) -> Value:
         content = concatenated(vm, content, (first.stored(vm, owner.born, args.node),))
     elif name in ("extend", "update"):
         content = concatenated(vm, content, content_of(vm, first, args.node))
-    elif name == "insert" and not isinstance(content, Many) and type(first) is Const and type(first.value) is int:
+    elif (
+        name == "insert"
+        and not isinstance(content, Many)
+        and type(first) is Const
+        and type(first.value) is int
+    ):
         content = (*content[: first.value], args.at(1), *content[first.value :])
-    elif name == "pop" and content and not isinstance(content, Many) and owner.kind == "list" and not args.positional:
+    elif (
+        name == "pop"
+        and content
+        and not isinstance(content, Many)
+        and owner.kind == "list"
+        and not args.positional
+    ):
         content, result = content[:-1], content[-1]
     elif name == "copy":
         return Seq(vm.heap.clock, owner.kind, content)

@@ -14,6 +14,7 @@ from jaxstatic_lint.engine.values import DOUBT, TRUE, UNKNOWN, Truth, Value, bui
 
 if TYPE_CHECKING:
     from jaxstatic_lint.engine.machine import Machine
+    from jaxstatic_lint.engine.paths import Site
     from jaxstatic_lint.syntax.source import Source
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -22,7 +23,7 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 class Scope(Mutable):
     """`prefix` starts the qualified names of what is defined here. `redirects` holds `global` and `nonlocal`."""
 
-    __slots__ = ("is_class", "owner", "parent", "prefix", "redirects", "source", "stars")
+    __slots__ = ("imports", "is_class", "owner", "parent", "prefix", "redirects", "source", "stars")
 
     def __init__(self, born: int, source: Source, parent: Scope | None, prefix: str = "") -> None:
         self.born = born
@@ -34,6 +35,7 @@ class Scope(Mutable):
         self.owner: Class | None = None
         self.redirects: dict[str, Scope] | None = None
         self.stars: tuple[Value, ...] = ()
+        self.imports: tuple[str, ...] = ()
 
     @property
     def module(self) -> Scope:
@@ -47,6 +49,11 @@ class CallableValue(Value):
     """Behaves as a function does in tests of truth and type."""
 
     __slots__ = ()
+
+    @property
+    def is_plain_function(self) -> bool:
+        """False for what may really be some library's callable object."""
+        return True
 
     def truth(self, vm: Machine, node: ast.AST) -> Truth:
         return TRUE
@@ -73,7 +80,9 @@ class Function(Mutable, CallableValue):
         parameters += [Parameter(a.arg, a, defaults.get(a.arg)) for a in spec.args]
         parameters += [Parameter(a.arg, a, defaults.get(a.arg), False) for a in spec.kwonlyargs]
         varargs = spec.vararg.arg if spec.vararg else None
-        self.declared = Signature(tuple(parameters), varargs, spec.kwarg.arg if spec.kwarg else None, self, self.name)
+        self.declared = Signature(
+            tuple(parameters), varargs, spec.kwarg.arg if spec.kwarg else None, self, self.name
+        )
 
     def call(self, vm: Machine, args: Args) -> Value:
         return vm.run_function(vm, self, args)
@@ -121,12 +130,14 @@ class BoundMethod(CallableValue):
 class Partial(CallableValue):
     """`is_pytree` marks `jax.tree_util.Partial`, whose bound values are leaves."""
 
-    __slots__ = ("bound", "function", "is_pytree")
+    __slots__ = ("born", "bound", "function", "is_pytree", "site")
 
     def __init__(self, function: Value, bound: Args, is_pytree: bool = False) -> None:
         self.function = function
         self.bound = bound
         self.is_pytree = is_pytree
+        self.site: Site | None = None
+        self.born = 0
 
     def call(self, vm: Machine, args: Args) -> Value:
         bound = self.bound
@@ -157,6 +168,10 @@ class Native(CallableValue):
 
     def __init__(self, run: Callable[[Machine, Args], Value]) -> None:
         self.run = run
+
+    @property
+    def is_plain_function(self) -> bool:
+        return False
 
     def call(self, vm: Machine, args: Args) -> Value:
         return self.run(vm, args)
@@ -256,7 +271,7 @@ class Class(Mutable, Singleton):
 
     @property
     def family(self) -> str:
-        """"namedtuple", "enum", or the framework that a model has put the class in."""
+        """ "namedtuple", "enum", or the framework that a model has put the class in."""
         return self.trait("family") or ""
 
     def call(self, vm: Machine, args: Args) -> Value:
@@ -318,7 +333,9 @@ class Instance(Mutable):
         if self.cls.family == "namedtuple":
             return builtin_instance_of("tuple", type_name)
         is_concrete = type_name.startswith(("builtins.", "jax.", "numpy.")) and type_name != "builtins.object"
-        return builtin_instance_of("slice", type_name) if is_concrete and not self.cls.trait("opaque") else DOUBT
+        return (
+            builtin_instance_of("slice", type_name) if is_concrete and not self.cls.trait("opaque") else DOUBT
+        )
 
 
 class EnumMember(Singleton):
@@ -352,12 +369,13 @@ class External(Value):
     def call(self, vm: Machine, args: Args) -> Value:
         return vm.library.call(vm, self.name, args)
 
-    def signature(self, vm: Machine) -> Signature | None:
-        return vm.library.signature(self.name)
-
     def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
         # `Generic[T]` and `list[int]` still name their class.
-        return self if self.name.startswith(("typing", "builtins.", "collections.")) else UNKNOWN
+        return (
+            self
+            if self.name.startswith(("typing", "builtins.", "collections.", "numpy.typing."))
+            else UNKNOWN
+        )
 
     def is_none(self, vm: Machine) -> Truth:
         return vm.library.is_none(self.name)

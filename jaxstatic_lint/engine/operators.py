@@ -64,7 +64,9 @@ _EQUALS = ast.Eq()
 
 def _is_affordable(operator: ast.AST, left: Any, right: Any) -> bool:
     if isinstance(left, str | bytes) or isinstance(right, str | bytes):
-        return isinstance(operator, ast.cmpop) or (type(operator) is ast.Add and len(left) + len(right) < 1000)
+        return isinstance(operator, ast.cmpop) or (
+            type(operator) is ast.Add and len(left) + len(right) < 1000
+        )
     if type(operator) in (ast.Pow, ast.LShift):
         return bool(abs(right) <= 64 and abs(left) < 1 << 64)
     return type(operator) is not ast.Mult or bool(abs(left) < 1 << 128 and abs(right) < 1 << 128)
@@ -72,7 +74,9 @@ def _is_affordable(operator: ast.AST, left: Any, right: Any) -> bool:
 
 def unary(vm: Machine, operator: ast.AST, operand: Value, node: ast.AST) -> Value:
     if type(operand) is Const:
-        is_valid = type(operand.value) is int or (type(operand.value) is float and type(operator) is not ast.Invert)
+        is_valid = type(operand.value) is int or (
+            type(operand.value) is float and type(operator) is not ast.Invert
+        )
         return Const(_FOLDS[type(operator)][0](operand.value)) if is_valid else UNKNOWN
     if type(operand) is Static:
         return operand
@@ -128,7 +132,13 @@ def _on_scalars(operator: ast.AST, left: Value, right: Value) -> Value:
         return SOME_STR
     counted, other = (left, right) if left is COUNTER or left is SCALED_COUNTER else (right, left)
     is_shift_or_scale = type(operator) in (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
-    if counted in (COUNTER, SCALED_COUNTER) and kind and is_shift_or_scale and type(other) is Const and other.value:
+    if (
+        counted in (COUNTER, SCALED_COUNTER)
+        and kind
+        and is_shift_or_scale
+        and type(other) is Const
+        and other.value
+    ):
         return COUNTER if kind == "int" else SCALED_COUNTER
     return static(kind, is_doubtful(left) or is_doubtful(right))
 

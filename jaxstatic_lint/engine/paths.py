@@ -18,7 +18,12 @@ class Site:
     __slots__ = ("caller", "function", "node", "source", "statement")
 
     def __init__(
-        self, source: Source, node: ast.AST, statement: ast.AST, caller: Site | None, function: Function | None
+        self,
+        source: Source,
+        node: ast.AST,
+        statement: ast.AST,
+        caller: Site | None,
+        function: Function | None,
     ) -> None:
         self.source = source
         self.node = node

@@ -18,7 +18,9 @@ def flag(args: Args, name: str, default: bool) -> bool | None:
     return default if value is None else bool(value.value) if type(value) is Const else None
 
 
-def make_record(vm: Machine, cls: Class, hashing: str, has_init: bool = True, keyword_only: bool = False) -> None:
+def make_record(
+    vm: Machine, cls: Class, hashing: str, has_init: bool = True, keyword_only: bool = False
+) -> None:
     fields: dict[str, Field] = {}
     for base in reversed(cls.mro):
         if inherited := base.own_trait("record"):
@@ -95,7 +97,9 @@ def dataclass(vm: Machine, args: Args) -> Value:
         hashing = "fields" if forced or (equal and frozen) else "none" if equal else "inherited"
         if None in options or ("__hash__" in cls.cells and cls.cells["__hash__"] is not NONE):
             hashing = "inherited"
-        make_record(vm, cls, hashing, flag(args, "init", True) is not False, bool(flag(args, "kw_only", False)))
+        make_record(
+            vm, cls, hashing, flag(args, "init", True) is not False, bool(flag(args, "kw_only", False))
+        )
         return cls
 
     return decorate(vm, args) if args.positional else Native(decorate)
@@ -134,5 +138,7 @@ def namedtuple(vm: Machine, args: Args) -> Value:
         names = names[0].replace(",", " ").split()
     cls = Class(vm.heap.clock, str(title.value), None, vm.frame.scope)
     cls.set_trait(vm, "family", "namedtuple")
-    cls.set_trait(vm, "record", Record({name: Field(name, FieldSpec(), None, None) for name in names}, True, "fields"))
+    cls.set_trait(
+        vm, "record", Record({name: Field(name, FieldSpec(), None, None) for name in names}, True, "fields")
+    )
     return cls

@@ -12,7 +12,15 @@ from jaxstatic_lint.engine.builtin_functions import fold
 from jaxstatic_lint.engine.containers import Dict, Many, Seq
 from jaxstatic_lint.engine.library import HANDLERS, models, under
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import BoundMethod, CallableValue, Class, Function, Instance, Native, Partial
+from jaxstatic_lint.engine.objects import (
+    BoundMethod,
+    CallableValue,
+    Class,
+    Function,
+    Instance,
+    Native,
+    Partial,
+)
 from jaxstatic_lint.engine.paths import ANY_EXCEPTION, Raised
 from jaxstatic_lint.engine.subscripts import content_of, get_item
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Value, is_doubtful, static
@@ -20,7 +28,11 @@ from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Value, is_doubtfu
 
 @models("functools.partial")
 def make_partial(vm: Machine, args: Args) -> Value:
-    return Partial(args.positional[0], args.drop(1)) if args.positional else UNKNOWN
+    if not args.positional:
+        return UNKNOWN
+    result = Partial(args.positional[0], args.drop(1))
+    result.site, result.born = vm.site(args.node), vm.heap.clock
+    return result
 
 
 @models("types.MethodType")
@@ -90,7 +102,9 @@ class Cached(CallableValue):
 @models("functools.lru_cache", "functools.cache")
 def cache(vm: Machine, args: Args) -> Value:
     target = args.get(0)
-    return Cached(target) if isinstance(target, CallableValue) else Native(lambda vm, inner: Cached(inner.at(0)))
+    return (
+        Cached(target) if isinstance(target, CallableValue) else Native(lambda vm, inner: Cached(inner.at(0)))
+    )
 
 
 class _Manager(Value):
@@ -176,11 +190,19 @@ def _math(name: str, vm: Machine, args: Args) -> Value:
         value.convert(vm, "index" if name in _TAKES_INTEGERS else f"math.{name}", args.node)
     kind = "int" if name in _GIVES_INTEGER else "bool" if name.startswith("is") else "float"
     is_constant = all(type(value) is Const for value in args.positional)
-    return UNKNOWN if name in ("modf", "frexp") else static(kind, is_constant or any(map(is_doubtful, args.positional)))
+    return (
+        UNKNOWN
+        if name in ("modf", "frexp")
+        else static(kind, is_constant or any(map(is_doubtful, args.positional)))
+    )
 
 
 for _name in dir(math):
-    if callable(getattr(math, _name)) and _name[0] != "_" and _name not in ("fsum", "dist", "sumprod", "trunc"):
+    if (
+        callable(getattr(math, _name))
+        and _name[0] != "_"
+        and _name not in ("fsum", "dist", "sumprod", "trunc")
+    ):
         HANDLERS[f"math.{_name}"] = partial(_math, _name)
 
 

@@ -34,7 +34,9 @@ def assign(vm: Machine, target: ast.expr, value: Value) -> None:
     elif type(target) is ast.Attribute:
         set_attribute(vm, expressions.evaluate(vm, target.value), target.attr, value, target)
     elif type(target) is ast.Subscript:
-        set_item(vm, expressions.evaluate(vm, target.value), expressions.evaluate(vm, target.slice), value, target)
+        set_item(
+            vm, expressions.evaluate(vm, target.value), expressions.evaluate(vm, target.slice), value, target
+        )
     elif isinstance(target, ast.Tuple | ast.List):
         _unpack(vm, target, value)
 
@@ -51,7 +53,10 @@ def _unpack(vm: Machine, target: ast.Tuple | ast.List, value: Value) -> None:
         values = [*content[:star], vm.sequence("list", content[star:end]), *content[end:]]
     else:
         many = content if isinstance(content, Many) else Many(UNKNOWN)
-        values = [Seq(vm.heap.clock, "list", many) if i == star else many.element.another() for i in range(len(parts))]
+        values = [
+            Seq(vm.heap.clock, "list", many) if i == star else many.element.another()
+            for i in range(len(parts))
+        ]
     for part, item in zip(parts, values, strict=True):
         assign(vm, part.value if type(part) is ast.Starred else part, item)
 
@@ -73,7 +78,9 @@ def _augmented_assign(vm: Machine, node: ast.AugAssign) -> None:
     def combined(old: Value) -> Value:
         operand = expressions.evaluate(vm, node.value)
         if type(old) is Seq and old.kind == "list" and type(node.op) is ast.Add:
-            vm.heap.write(old, CONTENT, operators.concatenated(vm, old.content, content_of(vm, operand, node)))
+            vm.heap.write(
+                old, CONTENT, operators.concatenated(vm, old.content, content_of(vm, operand, node))
+            )
             return old
         return operators.binary(vm, node.op, old, operand, node)
 
@@ -89,9 +96,7 @@ def _augmented_assign(vm: Machine, node: ast.AugAssign) -> None:
 
 def _expression(vm: Machine, node: ast.Expr) -> None:
     if type(node.value) is not ast.Constant:
-        value = expressions.evaluate(vm, node.value)
-        if value.is_array and type(node.value) is ast.Call:
-            vm.library.discarded(vm, value, node)
+        expressions.evaluate(vm, node.value)
 
 
 def _return(vm: Machine, node: ast.Return) -> Exit:
@@ -162,7 +167,9 @@ def _matches(vm: Machine, subject: Value, pattern: ast.pattern, node: ast.expr) 
     if type(pattern) is ast.MatchAs and pattern.pattern is None:
         return TRUE
     if type(pattern) is ast.MatchValue:
-        return operators.binary(vm, ast.Eq(), subject, expressions.evaluate(vm, pattern.value), node).truth(vm, node)
+        return operators.binary(vm, ast.Eq(), subject, expressions.evaluate(vm, pattern.value), node).truth(
+            vm, node
+        )
     if type(pattern) is ast.MatchSingleton:
         return operators.identical(vm, subject, expressions.evaluate(vm, ast.Constant(pattern.value)))
     if type(pattern) is ast.MatchOr:
@@ -211,7 +218,9 @@ _RUNNERS: dict[type, Callable[[Machine, Any], Exit | None]] = {
     ast.ImportFrom: lambda vm, node: vm.modules.run_import_from(vm, node),
     ast.Raise: lambda vm, node: handlers.run_raise(vm, node),
     ast.ClassDef: lambda vm, node: definitions.define_class(vm, node),
-    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), lambda vm, node: definitions.define_function(vm, node)),
+    **dict.fromkeys(
+        (ast.FunctionDef, ast.AsyncFunctionDef), lambda vm, node: definitions.define_function(vm, node)
+    ),
     **dict.fromkeys((ast.For, ast.AsyncFor, ast.While), lambda vm, node: loops.run_loop(vm, node)),
     **dict.fromkeys((ast.Try, ast.TryStar), lambda vm, node: handlers.run_try(vm, node)),
     **dict.fromkeys((ast.With, ast.AsyncWith), lambda vm, node: handlers.run_with(vm, node)),

@@ -34,6 +34,8 @@ def get_item(vm: Machine, container: Value, key: Value, node: ast.AST) -> Value:
     if type(container) is Seq:
         return _of_sequence(vm, container, key, node)
     if type(container) is Dict:
+        if vm.context.watches_reads and type(key) is Const and isinstance(key.value, str):
+            vm.library.state_read(vm, container, key.value, node)
         return lookup(vm, container, key, key_node(node), None)
     if type(container) is Union:
         return vm.each(container, lambda option: get_item(vm, option, key, node))
@@ -99,7 +101,8 @@ def with_entry(vm: Machine, entries: Entries, key: Value, value: Value, node: as
 def set_item(vm: Machine, container: Value, key: Value, value: Value, node: ast.AST) -> None:
     if type(container) is Dict:
         value = value.stored(vm, container.born, node)
-        vm.library.state_written(vm, container, CONTENT, value, node)
+        if type(key) is Const and isinstance(key.value, str):
+            vm.library.state_written(vm, container, key.value, value, node)
         vm.heap.write(container, CONTENT, with_entry(vm, container.entries, key, value, key_node(node)))
     elif type(container) is Seq:
         value = value.stored(vm, container.born, node)
@@ -113,7 +116,9 @@ def set_item(vm: Machine, container: Value, key: Value, value: Value, node: ast.
         container.set_item(vm, key, value, node)
 
 
-def _with_item(vm: Machine, content: tuple[Value, ...] | Many, key: Value, value: Value) -> tuple[Value, ...] | Many:
+def _with_item(
+    vm: Machine, content: tuple[Value, ...] | Many, key: Value, value: Value
+) -> tuple[Value, ...] | Many:
     if type(key) is Slice:
         return Many(UNKNOWN)
     if isinstance(content, Many):
@@ -125,12 +130,16 @@ def _with_item(vm: Machine, content: tuple[Value, ...] | Many, key: Value, value
     return tuple(vm.any_of([item, value]) for item in content)
 
 
-def content_of(vm: Machine, iterable: Value, node: ast.AST, count: int | None = None) -> tuple[Value, ...] | Many:
+def content_of(
+    vm: Machine, iterable: Value, node: ast.AST, count: int | None = None
+) -> tuple[Value, ...] | Many:
     """What iterating gives."""
     if type(iterable) is Seq:
         return iterable.content
     if type(iterable) is Union:
-        joined = vm.each(iterable, lambda option: Seq(vm.heap.clock, "tuple", content_of(vm, option, node, count)))
+        joined = vm.each(
+            iterable, lambda option: Seq(vm.heap.clock, "tuple", content_of(vm, option, node, count))
+        )
         return joined.content if type(joined) is Seq else Many(UNKNOWN)
     elements = iterable.elements(vm, node, count)
     return elements if isinstance(elements, tuple) else Many(elements, iterable.is_array)

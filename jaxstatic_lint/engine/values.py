@@ -61,7 +61,9 @@ class Value:
     def truth(self, vm: Machine, node: ast.AST) -> Truth:
         return DOUBT
 
-    def operate(self, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool) -> Value:
+    def operate(
+        self, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool
+    ) -> Value:
         """A unary, binary or comparison operator. `flipped` means that this value is on the right."""
         return UNKNOWN
 

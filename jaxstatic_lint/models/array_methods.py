@@ -1,0 +1,85 @@
+"""The functions and methods of arrays that the table cannot describe."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from jaxstatic_lint.engine.arguments import Args
+from jaxstatic_lint.engine.library import HANDLERS, models, under
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.paths import Raised, catches
+from jaxstatic_lint.engine.values import SIZE, UNKNOWN, Unknown, Value, kind_of, static
+from jaxstatic_lint.models.arrays import LEAF, TREE, Array, derive, shape_of
+from jaxstatic_lint.models.boundary import as_array
+from jaxstatic_lint.models.handles import Handle
+from jaxstatic_lint.models.pytrees import map_leaves
+
+
+def _to_python(how: str, vm: Machine, args: Args) -> Value:
+    args.at(0).convert(vm, how, args.node)
+    return static() if how == "item" else UNKNOWN
+
+
+def _members(view: str, vm: Machine, args: Args) -> Value:
+    tree = args.at(0)
+    member = tree.part(TREE) if isinstance(tree, Array) else UNKNOWN
+    return vm.many("view", vm.new_tuple(UNKNOWN, member) if view == "items" else member)
+
+
+HANDLERS.update({f"jax.Array.{how}": partial(_to_python, how) for how in ("item", "tolist", "tobytes")})
+HANDLERS.update({f"jax.Array.{view}": partial(_members, view) for view in ("items", "values")})
+
+
+@models("jax.numpy.shape", "numpy.shape")
+def shape(vm: Machine, args: Args) -> Value:
+    return shape_of(vm, args.at(0, "a"))
+
+
+@models("jax.block_until_ready", "jax.lax.with_sharding_constraint", "jax.ad_checkpoint.checkpoint_name")
+def same_array(vm: Machine, args: Args) -> Value:
+    value = args.at(0, "x")
+    return value if value.is_array else UNKNOWN
+
+
+@models(
+    *under("jax.Array", "copy block_until_ready"), *under("jax.numpy", "atleast_1d atleast_2d atleast_3d")
+)
+def like_argument(vm: Machine, args: Args) -> Value:
+    value = args.at(0)
+    is_one_array = isinstance(value, Array) and not value.is_numpy and len(args.positional) == 1
+    return value.part(value.form) if isinstance(value, Array) and is_one_array else UNKNOWN
+
+
+@models("jax.device_put")
+def device_put(vm: Machine, args: Args) -> Value:
+    def change(leaf: Value, depth: int) -> Value:
+        if kind_of(leaf) == "str" and any(catches(handled, ("TypeError",)) for handled in vm.catching):
+            raise Raised(("TypeError",))
+        array = None if isinstance(leaf, Unknown) else as_array(vm, leaf)
+        return array or UNKNOWN
+
+    return map_leaves(vm, args.at(0, "x"), change, args.node)
+
+
+@models(*under("jax", "devices local_devices"))
+def devices(vm: Machine, args: Args) -> Value:
+    return vm.many("list", Handle("device", vm.site(args.node), {}))
+
+
+@models(*under("jax", "device_count local_device_count process_count process_index"))
+def device_count(vm: Machine, args: Args) -> Value:
+    return static("int")
+
+
+@models("jax.experimental.pallas.num_programs")
+def grid_size(vm: Machine, args: Args) -> Value:
+    return SIZE
+
+
+@models(*under("einops", "rearrange reduce repeat"))
+def rearranged(vm: Machine, args: Args) -> Value:
+    array = args.at(0, "tensor")
+    if not isinstance(array, Array) or array.is_numpy:
+        return UNKNOWN
+    result = derive(vm, (array,), args.node, "")
+    return result.with_form(max(array.form, LEAF)) if isinstance(result, Array) else result

@@ -1,0 +1,251 @@
+"""Values on their way into a trace, and out again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from jaxstatic_lint.engine.arguments import Args, AssumedCall, Parameter, Signature, Slot
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import Instance, Scope
+from jaxstatic_lint.engine.paths import Site
+from jaxstatic_lint.engine.values import NUMBER_KINDS, UNKNOWN, Unknown, Value, kind_of
+from jaxstatic_lint.models import events
+from jaxstatic_lint.models.annotations import NUMERIC, declared
+from jaxstatic_lint.models.arrays import ARRAY, LEAF, MAX_ROOTS, TREE, Array
+from jaxstatic_lint.models.handles import LibraryTree
+from jaxstatic_lint.models.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
+from jaxstatic_lint.models.pytrees import blurred, map_leaves, registration_of
+from jaxstatic_lint.models.refs import Ref
+from jaxstatic_lint.models.tracing import Passed, Root, Trace
+from jaxstatic_lint.models.transformed import Transformed, innermost
+
+
+def as_array(vm: Machine, leaf: Value) -> Array | None:
+    """A new array for a number, an array or an unknown pytree; None for anything else."""
+    if isinstance(leaf, Array):
+        array = leaf.copy()
+        array.is_numpy, array.leak = False, None
+        return array
+    kind = kind_of(leaf)
+    if kind in NUMBER_KINDS:
+        is_exact = not getattr(leaf, "doubtful", False)
+        # An annotation such as `float` is often put on arrays too, and `bool` on masks.
+        array = Array(vm.heap.clock, ARRAY if is_exact else LEAF, kind if is_exact or kind != "float" else "")
+        return array.with_shape(()) if is_exact else array
+    if type(leaf) is Unknown:
+        array = Array(vm.heap.clock, LEAF if leaf is NUMERIC or leaf.unhashable else TREE)
+        array.token = None if leaf is UNKNOWN or leaf is NUMERIC else leaf
+        return array
+    return None
+
+
+def is_declared_array(leaf: Value) -> bool:
+    return type(leaf) is Unknown and leaf.unhashable in (JAX_ARRAY, NUMPY_ARRAY)
+
+
+class Boundary:
+    """One run of `function` under a transform, which is called with `args`."""
+
+    def __init__(
+        self,
+        vm: Machine,
+        name: str,
+        function: Value,
+        args: Args,
+        *,
+        stages: bool,
+        by: Transformed | None = None,
+    ) -> None:
+        self.vm = vm
+        self.function = function
+        self.args = args
+        self.trace = Trace(name, vm.site(args.node), vm.heap.tick(), stages, transformed=by)
+        self.trace.function = innermost(function)
+        self.is_assumed = type(args.node) is AssumedCall
+        #: False where arrays gain or lose an axis as they pass, and so are no longer the same data.
+        self.keeps_shapes = True
+        self._outer: tuple[Root, ...] = ()
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        return self.function.signature(self.vm)
+
+    def parameter(self, slot: Slot) -> Parameter | None:
+        return self.signature and self.signature.find(slot)
+
+    def name_of(self, slot: Slot) -> str:
+        parameter = self.parameter(slot)
+        return parameter.name if parameter else slot if isinstance(slot, str) else ""
+
+    def declaration(self, slot: Slot) -> Site:
+        """Where the parameter is written, or else the transform's call."""
+        parameter, function = self.parameter(slot), self.signature and self.signature.function
+        if parameter is None or parameter.node is None or function is None:
+            return self.trace.site
+        return Site(function.scope.source, parameter.node, parameter.node, self.trace.site, function)
+
+    def argument(self, slot: Slot) -> Site:
+        return self.declaration(slot) if self.is_assumed else self.vm.site(self.args.node_of(slot))
+
+    def is_fragile(self, slot: Slot) -> bool:
+        return self.is_assumed and self.name_of(slot) in self.vm.entry.fragile
+
+    def root(self, slot: Slot, leaf: Value, is_member: bool = False) -> Root:
+        passed: Passed = "static" if kind_of(leaf) else "array" if is_declared_array(leaf) else "unknown"
+        root = Root("argument", self.trace, self.declaration(slot), self.name_of(slot), slot)
+        root.is_member, root.is_fragile = is_member, self.is_fragile(slot)
+        if isinstance(leaf, Array):
+            root.outer, root.is_outer_direct = leaf.roots, leaf.is_direct
+            passed = "unknown" if leaf.is_direct or leaf.form < LEAF else "array"
+            self._outer = self._outer or leaf.roots
+        root.passed = passed
+        if passed == "array" and self.trace.function is not None:
+            self.vm.notes.given_arrays.add((self.trace.function.node, root.name))
+        return root
+
+    # Going in
+
+    def traced(self, slot: Slot, value: Value, *, reports: bool = True) -> Value:
+        """Every leaf becomes a tracer."""
+        change = partial(self._traced_leaf, slot, is_plain(value), reports)
+        return map_leaves(self.vm, value, change, self.args.node)
+
+    def arrays_traced(self, slot: Slot, value: Value, *, is_sure: bool = True) -> Value:
+        """Only arrays become tracers. The rest is static if that `is_sure`, and otherwise unknown."""
+
+        def change(leaf: Value, depth: int) -> Value:
+            if leaf.is_array or is_declared_array(leaf):
+                return self._traced_leaf(slot, False, False, leaf, depth)
+            return leaf if is_sure and type(leaf) is not Unknown else UNKNOWN
+
+        return map_leaves(self.vm, value, change, self.args.node)
+
+    def _traced_leaf(self, slot: Slot, is_whole: bool, reports: bool, leaf: Value, depth: int) -> Value:
+        vm = self.vm
+        if isinstance(leaf, Ref):
+            return leaf
+        if isinstance(leaf, Array) and not leaf.is_usable(vm, self.args.node):
+            return UNKNOWN
+        tracer = as_array(vm, leaf)
+        if tracer is None:
+            if reports and (what := untraceable(leaf)) and not _may_be_subclassed(leaf):
+                what = f"a pytree that holds {what}" if depth else what
+                site, name = self.argument(slot), self.name_of(slot)
+                vm.emit(
+                    events.Untraceable(
+                        site, ("TypeError",), self.trace, name, slot, leaf, what, self.is_assumed
+                    )
+                )
+            return (
+                blurred(vm, leaf)
+                if type(leaf) is Instance
+                else leaf
+                if isinstance(leaf, LibraryTree)
+                else UNKNOWN
+            )
+        tracer.roots = (self.root(slot, leaf, depth > 0 and not is_whole),)
+        tracer.trace, tracer.is_direct = self.trace, True
+        return self._reshaped(tracer)
+
+    def _reshaped(self, array: Array) -> Array:
+        if self.keeps_shapes:
+            return array
+        array.token = None
+        return array.with_shape(None)
+
+    # Running, and coming out
+
+    def run(self, args: Args, function: Value | None = None) -> Value:
+        """Call the function inside the trace. The trace ends with `leave`."""
+        vm = self.vm
+        context, loops = vm.context, vm.loops
+        vm.context = context.entering(self.trace)
+        if self.trace.stages:
+            vm.loops = ()
+        try:
+            return (function or self.function).call(vm, args)
+        except BaseException:
+            self.trace.live = False
+            raise
+        finally:
+            vm.context, vm.loops = context, loops
+
+    def leave(
+        self, result: Value, *, only_arrays: bool = False, adjust: Callable[[Array], None] | None = None
+    ) -> Value:
+        """What the caller gets for `result`. `adjust` changes each new array."""
+
+        def change(leaf: Value, depth: int) -> Value:
+            if isinstance(leaf, Ref) or (only_arrays and not leaf.is_array):
+                return leaf
+            array = (
+                None if type(leaf) is Unknown and not self._is_traced_outside() else as_array(self.vm, leaf)
+            )
+            if array is None:
+                return UNKNOWN
+            self._lower(array)
+            if adjust is not None:
+                adjust(array)
+            return self._reshaped(array)
+
+        self.trace.live = False
+        return map_leaves(self.vm, result, change, self.args.node)
+
+    def _is_traced_outside(self) -> bool:
+        return self.trace.stages and self.vm.context.staging is not None
+
+    def _lower(self, array: Array) -> None:
+        staging = self.vm.context.staging
+        roots = dict.fromkeys(outer for root in array.roots for outer in _live(root, 0))
+        array.roots = tuple(roots)[:MAX_ROOTS]
+        if any(root.kind != "staged" for root in array.roots):
+            array.roots = tuple(root for root in array.roots if root.kind != "staged")
+        if not array.roots and staging is not None and self.trace.stages:
+            array.roots = self._outer or (Root("staged", staging, self.trace.site, self.trace.name),)
+        array.tangents = tuple(root for root in array.tangents if root.trace.live)
+        array.loop = array.loop if array.tangents else None
+        traces = [root.trace for root in (*array.roots, *array.tangents)] + (
+            [staging] if array.roots and staging else []
+        )
+        array.trace = max(traces, key=lambda trace: trace.born, default=None)
+        array.is_direct, array.born = False, self.vm.heap.clock
+
+
+def _live(root: Root, depth: int) -> list[Root]:
+    if root.trace.live:
+        return [root]
+    return [] if depth > 8 else [live for outer in root.outer for live in _live(outer, depth + 1)]
+
+
+def _may_be_subclassed(leaf: Value) -> bool:
+    """A class that is only named by an annotation may stand for subclasses that are pytrees."""
+    if type(leaf) is not Instance or not leaf.assumed:
+        return False
+    cls = leaf.cls
+    return not (cls.find("__init__") or cls.record) or bool(cls.own_trait("abstract"))
+
+
+def refined(vm: Machine, tree: Array, annotation: ast.expr, scope: Scope) -> Value:
+    """A traced pytree, with the structure that the annotation of a parameter declares."""
+    model = declared(vm, annotation, scope)
+    if (
+        tree.trace is None
+        or not tree.trace.live
+        or (type(model) is Instance and not registration_of(model.cls))
+    ):
+        return tree
+    if type(model) is Unknown and model is not NUMERIC and not model.unhashable:
+        return tree
+
+    def change(leaf: Value, depth: int) -> Value:
+        shaped = as_array(vm, leaf)
+        if shaped is None:
+            return UNKNOWN if depth else tree
+        part = tree.part(shaped.form) if depth else tree.with_form(max(shaped.form, tree.form))
+        part.dtype = shaped.dtype
+        part.is_direct = tree.is_direct and not is_declared_array(leaf) and type(model) is not Instance
+        return part
+
+    return map_leaves(vm, model, change, annotation)

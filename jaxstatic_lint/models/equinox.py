@@ -1,0 +1,84 @@
+"""Equinox: modules are pytrees, and the filtered transforms trace only arrays."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from jaxstatic_lint.engine import records
+from jaxstatic_lint.engine.arguments import Args, Slot
+from jaxstatic_lint.engine.library import HANDLERS, models, words
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import Class
+from jaxstatic_lint.engine.values import CONST_TRUE, Value, from_truth
+from jaxstatic_lint.models.batching import Vmap
+from jaxstatic_lint.models.boundary import Boundary
+from jaxstatic_lint.models.frameworks import Family, Layer, family, marked_field
+from jaxstatic_lint.models.jit import Jit
+from jaxstatic_lint.models.pytrees import BY_FIELDS, register
+from jaxstatic_lint.models.transformed import transform
+
+
+def _define(vm: Machine, cls: Class) -> None:
+    inherits_init = any("__init__" in base.cells for base in cls.mro)
+    records.make_record(vm, cls, "fields", has_init=not inherits_init)
+    register(vm, cls, BY_FIELDS)
+
+
+family(Family("equinox", _define), "equinox.Module")
+
+
+@models("equinox.field")
+def field(vm: Machine, args: Args) -> Value:
+    return marked_field(vm, args, args.get(None, "static"), True)
+
+
+@models("equinox.static_field")
+def static_field(vm: Machine, args: Args) -> Value:
+    return marked_field(vm, args, CONST_TRUE, True)
+
+
+@models("equinox.is_array")
+def is_array(vm: Machine, args: Args) -> Value:
+    value = args.at(0)
+    return from_truth(
+        value.instance_of("numpy.ndarray" if getattr(value, "is_numpy", False) else "jax.Array")
+    )
+
+
+def _layer(name: str, holds_function: bool, vm: Machine, args: Args) -> Value:
+    layer = Layer(f"equinox.nn.{name}")
+    # An activation may be a module of its own.
+    layer.holds_function = holds_function and not {"activation", "final_activation"} <= args.keywords.keys()
+    return layer
+
+
+for _name in words("Linear Conv Conv1d Conv2d Conv3d Embedding"):
+    HANDLERS[f"equinox.nn.{_name}"] = partial(_layer, _name, False)
+for _name in words("MLP MaxPool1d MaxPool2d MaxPool3d AvgPool1d AvgPool2d AvgPool3d"):
+    HANDLERS[f"equinox.nn.{_name}"] = partial(_layer, _name, True)
+
+
+@transform("equinox.filter_jit")
+class FilterJit(Jit):
+    reads_signature = takes_names = False
+    numbers_option = (None, "")
+
+    def is_static(self, slot: Slot, args: Args) -> bool | None:
+        value = args.at(slot) if isinstance(slot, int) else args.at(None, slot)
+        return not value.is_array
+
+    def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
+        return boundary.arrays_traced(slot, value)
+
+
+@transform("equinox.filter_checkpoint")
+class FilterCheckpoint(FilterJit):
+    compiles = False
+
+
+@transform("equinox.filter_vmap")
+class FilterVmap(Vmap):
+    axes_option = (None, "in_axes")
+
+    def traced(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
+        return boundary.arrays_traced(slot, value)

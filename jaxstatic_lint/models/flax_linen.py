@@ -1,0 +1,149 @@
+"""Flax linen: `init` and `apply` reach a module's methods, and lifted transforms wrap them."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from jaxstatic_lint.engine import records
+from jaxstatic_lint.engine.arguments import Args, Slot
+from jaxstatic_lint.engine.attributes import get_attribute
+from jaxstatic_lint.engine.containers import Seq, constants
+from jaxstatic_lint.engine.library import HANDLERS, under, words
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import BoundMethod, Class, Instance, Native
+from jaxstatic_lint.engine.standard_library import transparent_decorator
+from jaxstatic_lint.engine.values import CONST_TRUE, UNKNOWN, Const, Value, kind_of
+from jaxstatic_lint.models.batching import axis_of
+from jaxstatic_lint.models.boundary import Boundary
+from jaxstatic_lint.models.frameworks import Family, Layer, check_flags, family
+from jaxstatic_lint.models.handles import is_absent
+from jaxstatic_lint.models.jit import Jit
+from jaxstatic_lint.models.transformed import Transformed, apply_transform
+
+LINEN = "flax.linen"
+_APPLY_OPTIONS = ("variables", "rngs", "method", "mutable", "capture_intermediates")
+_IS_SET_UP = ".is_set_up"
+_FLAGS = {"Dropout": ("deterministic",), "BatchNorm": ("use_running_average",)}
+
+
+def _define(vm: Machine, cls: Class) -> None:
+    records.make_record(vm, cls, "fields")
+
+
+def _set_up(vm: Machine, module: Instance, node: ast.AST) -> None:
+    vm.heap.write(module, _IS_SET_UP, CONST_TRUE)
+    if setup := module.method("setup"):
+        setup.call(vm, Args(node, []))
+
+
+def _run(module: Instance, keeps_output: bool, vm: Machine, args: Args) -> Value:
+    bound = vm.instance(module.cls, module.assumed)
+    record = module.cls.record
+    bound.cells.update(
+        {name: value for name, value in module.cells.items() if record and name in record.fields}
+    )
+    _set_up(vm, bound, args.node)
+    method = args.keywords.get("method")
+    if method is None or is_absent(method):
+        method = Const("__call__")
+    if type(method) is Const and isinstance(method.value, str):
+        target = get_attribute(vm, bound, method.value, args.node)
+    else:
+        target = BoundMethod(method.function if type(method) is BoundMethod else method, bound)
+    if args.double_star is not None or (not args.positional and args.star is not None):
+        return UNKNOWN
+    output = target.call(vm, args.drop(1, *_APPLY_OPTIONS))
+    is_alone = not any(name in args.keywords for name in ("mutable", "capture_intermediates"))
+    return output if keeps_output and is_alone else UNKNOWN
+
+
+def _inherit(vm: Machine, module: Instance, name: str, node: ast.AST) -> Value:
+    if name in ("apply", "init", "init_with_output"):
+        return Native(partial(_run, module, name == "apply"))
+    if name == "clone":
+        return Native(lambda vm, args: records.replaced(vm, module, args))
+    if _IS_SET_UP not in module.cells:
+        # A submodule is set up when it is first used. That is no store from inside a trace.
+        copy = module.copy(vm)
+        _set_up(vm, copy, node)
+        value: Value = copy.cells.get(name, UNKNOWN)
+        return value
+    return UNKNOWN
+
+
+family(Family("linen", _define, _inherit), f"{LINEN}.Module", f"{LINEN}.module.Module")
+
+
+def _layer(name: str, vm: Machine, args: Args) -> Value:
+    flags = _FLAGS.get(name, ())
+    if name != "Dropout" or type(rate := args.at(0, "rate")) is not Const or rate.value:
+        check_flags(vm, flags, args)
+    return Layer(f"{LINEN}.{name}", flags)
+
+
+for _name in words(
+    "Dense DenseGeneral Conv ConvTranspose Embed LayerNorm RMSNorm GroupNorm BatchNorm Dropout"
+):
+    HANDLERS[f"{LINEN}.{_name}"] = partial(_layer, _name)
+HANDLERS.update(dict.fromkeys(under(LINEN, "compact nowrap"), transparent_decorator))
+
+
+class _LiftedJit(Jit):
+    """`self` has index 0, and is neither traced nor hashed by JAX."""
+
+    numbers_option = (None, "static_argnums")
+    reads_signature = compiles = False
+
+    def __init__(self, vm: Machine, name: str, function: Value, options: Args) -> None:
+        super().__init__(vm, name, function, options)
+        self.hashes = self.takes_names = self.short_name == "jit"
+
+    def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
+        if slot == 0:
+            return value.copy(boundary.vm) if type(value) is Instance else UNKNOWN
+        return super().argument(boundary, slot, value)
+
+
+class _LiftedMap(Transformed):
+    """`scan` and `vmap`. The axes count from after `self`, and for `scan` from after the carry."""
+
+    is_entry_point = False
+
+    def run(self, vm: Machine, args: Args) -> Value:
+        is_scan = self.short_name == "scan"
+        boundary = Boundary(vm, self.name, self.function, args, stages=is_scan, by=self)
+        boundary.keeps_shapes = False
+        axes = self.options.get(None, "in_axes") or Const(0)
+
+        def argument(slot: Slot, value: Value) -> Value:
+            if slot == 0:
+                return value.copy(vm) if type(value) is Instance else UNKNOWN
+            if isinstance(slot, str):
+                return value if is_scan else UNKNOWN
+            axis = Const(0) if is_scan and slot == 1 else axis_of(axes, slot - 1 - is_scan)
+            if kind_of(axis) == "int":
+                return boundary.traced(slot, value, reports=False)
+            return value if not value.is_array or is_absent(axis) else UNKNOWN
+
+        return boundary.leave(boundary.run(args.map(argument)))
+
+
+def _lift(kind: type[Transformed], vm: Machine, name: str, target: Value, options: Args) -> Value:
+    if type(target) is not Class:
+        return kind(vm, name, target, options)
+    lifted = Class(vm.heap.clock, target.name, None, target.scope)
+    lifted.mro, lifted.external = (lifted, *target.mro), target.external
+    given = options.get(None, "methods")
+    names = ["__call__"] if given is None else constants(given) if type(given) is Seq else None
+    if names is None:
+        return UNKNOWN
+    for method in names:
+        if found := target.find(method):
+            lifted.cells[method] = kind(vm, name, found, options)
+    return lifted
+
+
+for _kind, _names in ((_LiftedJit, "jit remat checkpoint"), (_LiftedMap, "scan vmap")):
+    for _name in under(LINEN, _names):
+        HANDLERS[_name] = partial(apply_transform, partial(_lift, _kind), _name)

@@ -1,0 +1,113 @@
+"""What the models of neural-network libraries share: layers, and classes that are dataclasses underneath."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from jaxstatic_lint.engine import records
+from jaxstatic_lint.engine.arguments import Args
+from jaxstatic_lint.engine.library import models
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import Class, Instance, Native
+from jaxstatic_lint.engine.values import UNKNOWN, Const, Value
+from jaxstatic_lint.models.arrays import Array, derive
+from jaxstatic_lint.models.handles import LibraryTree
+from jaxstatic_lint.models.pytrees import BY_CONSTRUCTOR, Registration, register, replacer
+
+
+@dataclass(frozen=True)
+class Family:
+    """`define` gives a subclass its traits. `inherit` supplies an attribute that the library's base class has."""
+
+    name: str
+    define: Callable[[Machine, Class], None]
+    inherit: Callable[[Machine, Instance, str, ast.AST], Value] = lambda vm, instance, name, node: UNKNOWN
+
+
+#: By the dotted name of the base class.
+FAMILIES: dict[str, Family] = {}
+BY_NAME: dict[str, Family] = {}
+
+
+def family(model: Family, *bases: str) -> None:
+    FAMILIES.update(dict.fromkeys(bases, model))
+    BY_NAME[model.name] = model
+
+
+class Layer(LibraryTree):
+    """A library's layer that maps an array to an array. `flags` are the options that it branches on."""
+
+    __slots__ = ("flags",)
+
+    def __init__(self, name: str, flags: tuple[str, ...] = ()) -> None:
+        super().__init__(name)
+        self.flags = flags
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        check_flags(vm, self.flags, args)
+        first = args.at(0)
+        if self.flags and not isinstance(first, Array):
+            return UNKNOWN
+        result = derive(vm, [first] if isinstance(first, Array) else [], args.node, self.name)
+        if isinstance(result, Array):
+            result.is_direct = False
+        return result
+
+
+def check_flags(vm: Machine, flags: tuple[str, ...], args: Args) -> None:
+    for name in flags:
+        if name in args.keywords:
+            args.keywords[name].truth(vm, args.node_of(name))
+
+
+def _as_struct(vm: Machine, cls: Class, registration: Registration = BY_CONSTRUCTOR, **options: bool) -> None:
+    hashing = "fields" if options.get("frozen", True) else "none"
+    records.make_record(vm, cls, hashing, keyword_only=options.get("keyword_only", False))
+    register(vm, cls, registration)
+    cls.set_trait(vm, "family", "struct")
+
+
+def _struct_attribute(vm: Machine, instance: Instance, name: str, node: ast.AST) -> Value:
+    return replacer(instance) if name == "replace" else UNKNOWN
+
+
+family(Family("struct", _as_struct, _struct_attribute), "flax.struct.PyTreeNode")
+
+
+def _struct_decorator(vm: Machine, args: Args, registration: Registration, is_frozen: bool) -> Value:
+    def decorate(vm: Machine, target: Args) -> Value:
+        cls = target.at(0)
+        if type(cls) is Class:
+            frozen, keyword_only = (
+                records.flag(args, "frozen", is_frozen),
+                records.flag(args, "kw_only", False),
+            )
+            _as_struct(vm, cls, registration, frozen=frozen is not False, keyword_only=bool(keyword_only))
+        return cls
+
+    return decorate(vm, args) if args.positional else Native(decorate)
+
+
+@models("flax.struct.dataclass")
+def struct_dataclass(vm: Machine, args: Args) -> Value:
+    return _struct_decorator(vm, args, BY_CONSTRUCTOR, True)
+
+
+@models("chex.dataclass")
+def chex_dataclass(vm: Machine, args: Args) -> Value:
+    # Unlike the others, it has no static fields.
+    return _struct_decorator(vm, args, Registration(static=frozenset()), False)
+
+
+def marked_field(vm: Machine, args: Args, marking: Value | None, static_when: bool) -> Value:
+    spec = records.field(vm, args)
+    if marking is not None:
+        spec.is_static = bool(marking.value) is static_when if type(marking) is Const else None
+    return spec
+
+
+@models("flax.struct.field")
+def struct_field(vm: Machine, args: Args) -> Value:
+    return marked_field(vm, args, args.get(0, "pytree_node"), False)

@@ -1,0 +1,78 @@
+"""PRNG keys, and the draws that consume them."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine.arguments import Args
+from jaxstatic_lint.engine.heap import OnEveryPath
+from jaxstatic_lint.engine.paths import Site
+from jaxstatic_lint.engine.values import UNKNOWN, Unknown, Value
+from jaxstatic_lint.models import events
+from jaxstatic_lint.models.annotations import NUMERIC
+from jaxstatic_lint.models.arrays import Array
+from jaxstatic_lint.models.pytrees import leaves_of
+from jaxstatic_lint.models.table import FUNCTIONS
+from jaxstatic_lint.models.tracing import Trace
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.machine import Machine
+
+_DERIVE_KEYS = ("split", "fold_in", "clone", "key_data", "key_impl", "key_dtype")
+DRAWS = frozenset(
+    name
+    for name, entry in FUNCTIONS.items()
+    if name.startswith("jax.random.")
+    and entry["positional"][:1] == ["key"]
+    and not name.endswith(_DERIVE_KEYS)
+)
+
+
+@dataclass(frozen=True)
+class _Draw(OnEveryPath):
+    site: Site
+    name: str
+
+
+def _token(key: Value) -> object:
+    if isinstance(key, Array):
+        return key.token or key
+    return key if type(key) is Unknown and key is not UNKNOWN and key is not NUMERIC else None
+
+
+def _is_closed_over(vm: Machine, key: Value, loop: Trace) -> bool:
+    if not isinstance(key, Array):
+        return True
+    source = key.token if isinstance(key.token, Array) else key
+    return vm.heap.is_older(source.born, loop.born) and (
+        source.trace is None or source.trace.born < loop.born
+    )
+
+
+def note_draw(vm: Machine, name: str, args: Args) -> None:
+    key = args.at(0, "key")
+    token = _token(key)
+    vm.notes.count += 1
+    if token is None:
+        return
+    site = vm.site(args.node_of("key" if "key" in args.keywords else 0))
+    earlier: _Draw | None = vm.notes.path.cells.get(("draw", token))
+    loop = next((trace for trace in reversed(vm.context.traces) if trace.loops), None)
+    if earlier is not None:
+        vm.emit(events.KeyReused(site, (), earlier.site, name))
+    elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
+        vm.emit(events.KeyReused(site, (), site, name, loop))
+    vm.heap.write(vm.notes.path, ("draw", token), earlier or _Draw(site, name))
+
+
+def check_carry(vm: Machine, loop: Trace, carry: Value, result: Value) -> None:
+    """A key that a step draws with and hands on unchanged is drawn with again by the next."""
+    if not vm.notes.path.cells or result is UNKNOWN:
+        return
+    node: ast.AST = loop.site.node
+    for before, after in zip(leaves_of(vm, carry, node), leaves_of(vm, result, node), strict=False):
+        draw: _Draw | None = vm.notes.path.cells.get(("draw", _token(before)))
+        if draw is not None and _token(before) is _token(after):
+            vm.emit(events.KeyReused(draw.site, (), draw.site, draw.name, loop))

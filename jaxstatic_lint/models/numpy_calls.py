@@ -1,0 +1,98 @@
+"""NumPy and SciPy, which mostly need values and so reject tracers."""
+
+from __future__ import annotations
+
+import ast
+
+from jaxstatic_lint.engine.arguments import Args
+from jaxstatic_lint.engine.containers import Seq
+from jaxstatic_lint.engine.library import words
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.values import SOME_INT, UNKNOWN, Union, Value, kind_of, static
+from jaxstatic_lint.models import events
+from jaxstatic_lint.models.api_calls import check_concrete, literal_shape
+from jaxstatic_lint.models.arrays import ARRAY, SOME_AXES, Array, derive, numpy_array, shape_from
+from jaxstatic_lint.models.refs import Ref
+from jaxstatic_lint.models.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
+
+_FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
+_VECTORS = frozenset({"arange", "ravel", "flatten"})
+_HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vstack outer diag tri hanning")
+_ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum astype copy reshape sort")
+_ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like"})
+_OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
+#: They hand further arguments to a function, or store them as they are.
+_FORWARDS = ("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "vectorize", "savez")
+
+
+def _reject(
+    vm: Machine, value: Value, node: ast.AST, name: str, raises: tuple[str, ...], depth: int = 0
+) -> None:
+    if type(value) is Union:
+        vm.visit_each(value, lambda option: _reject(vm, option, node, name, raises, depth))
+    elif type(value) is Seq and depth < 2:
+        for member in value.members():
+            _reject(vm, member, node, name, raises, depth + 1)
+    elif isinstance(value, Array) and value.trace is not None and value.is_usable(vm, node):
+        if value.roots or raises[0] == events.ARRAY_ERROR:
+            value.needed(vm, node, raises, "conversion", name)
+    elif isinstance(value, Ref) and value.operand is not None:
+        value.misused(vm, node, "NumPy")
+
+
+def call_numpy(vm: Machine, name: str, args: Args) -> Value:
+    behaviour, short = NUMPY.get(name), name.rpartition(".")[2]
+    first = args.at(0)
+    seen = len(vm.events)
+    if behaviour == "static":
+        return (
+            static("int", False)
+            if short in ("ndim", "size")
+            else static("", short in ("isscalar", "iterable"))
+        )
+    if name in NUMPY_CONCRETE:
+        check_concrete(vm, name, NUMPY_CONCRETE[name], args)
+    keeps_objects = "dtype" in args.keywords and "object" in str(getattr(args.keywords["dtype"], "name", ""))
+    if behaviour == "rejects" and len(vm.events) == seen and not keeps_objects and short not in _FORWARDS:
+        _reject(
+            vm, first, args.node_of(0), name, (*NUMPY_RAISES.get(name, (events.ARRAY_ERROR,)), "TypeError")
+        )
+        for index, value in enumerate(args.positional[1:3], 1):
+            if len(vm.events) == seen and getattr(value, "form", ARRAY) and name.startswith("numpy."):
+                _reject(vm, value, args.node_of(index), name, _OTHER_ERRORS)
+    elif behaviour == "tracer" and type(first) is Seq:
+        _reject(vm, first, args.node_of(0), name, (events.ARRAY_ERROR,))
+    elif behaviour == "tracer" and isinstance(first, Array) and not first.is_numpy:
+        # NumPy calls the array's own method.
+        is_one = short not in ("split", "array_split", "unstack") and (first.roots or first.form == ARRAY)
+        return derive(vm, (first,), args.node, name, False) if is_one else UNKNOWN
+    return (
+        UNKNOWN if len(vm.events) > seen or not name.startswith("numpy.") else _result(vm, name, short, args)
+    )
+
+
+def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
+    first, born = args.at(0), vm.heap.clock
+    if name.startswith("numpy.random."):
+        size = args.get(None, "size") or (
+            first if short in ("rand", "randn") and args.positional else UNKNOWN
+        )
+        return numpy_array(born, SOME_AXES) if kind_of(size) == "int" or shape_from(size)[1] else UNKNOWN
+    if name.count(".") > 1 and not name.startswith("numpy.ndarray."):
+        return UNKNOWN
+    if short in _FROM_SHAPE:
+        return numpy_array(born).with_shape(*shape_from(args.get(0, "shape")))
+    if short in ("array", "asarray") and type(first) is Seq:
+        return numpy_array(born).with_shape(*literal_shape(first))
+    if short in _ALWAYS_ARRAYS:
+        return numpy_array(born, first.rank if isinstance(first, Array) else None)
+    if short in _VECTORS or (short in _HAVE_AXES and "retstep" not in args.keywords):
+        return numpy_array(born, 1 if short in _VECTORS else SOME_AXES)
+    if short in _ELEMENTWISE and isinstance(first, Array) and first.is_numpy and first.rank:
+        return numpy_array(born, SOME_AXES)
+    is_integers = type(first) is Seq and all(kind_of(member) == "int" for member in first.members())
+    return (
+        SOME_INT
+        if short in ("prod", "sum", "max", "min") and is_integers and len(args.values()) == 1
+        else UNKNOWN
+    )

@@ -1,0 +1,70 @@
+"""State that a compiled function has read, and that changes while its trace stays cached."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+
+from jaxstatic_lint.engine.containers import Dict, Seq
+from jaxstatic_lint.engine.heap import Mutable
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.objects import Instance, Scope
+from jaxstatic_lint.engine.paths import Site
+from jaxstatic_lint.engine.values import Const, Static, Unknown, Value
+from jaxstatic_lint.models import events
+from jaxstatic_lint.models.tracing import Trace
+
+
+@dataclass(frozen=True)
+class _Read:
+    site: Site
+    trace: Trace
+    name: str
+    is_global: bool
+    value: Value | None
+    write: Site | None = None
+
+
+def _is_hashed_by_identity(instance: Instance) -> bool:
+    cls = instance.cls
+    record = cls.record
+    is_by_fields = record is not None and record.hashing == "fields"
+    return not (is_by_fields or cls.find("__hash__") or cls.external or cls.trait("opaque"))
+
+
+def note_read(vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
+    trace: Trace = vm.context.traces[0]
+    value = owner.entries.known.get(name, (None, None))[1] if type(owner) is Dict else owner.cells.get(name)
+    is_data = type(value) in (Const, Static, Unknown, Seq, Dict, Instance) or (
+        value is not None and value.is_array
+    )
+    if (
+        not is_data
+        or not vm.heap.is_older(owner.born, trace.born)
+        or ("read", owner, name) in vm.notes.path.cells
+    ):
+        return
+    if type(owner) is not Instance or _is_hashed_by_identity(owner):
+        read = _Read(vm.site(node), trace, name, type(owner) is Scope, value)
+        vm.heap.write(vm.notes.path, ("read", owner, name), read)
+
+
+def note_write(vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None:
+    read: _Read | None = vm.notes.path.cells.get(("read", owner, name))
+    if read is None or vm.context.traces or value is read.value:
+        return
+    if type(value) is not Const or type(read.value) is not Const or value.memo_key() != read.value.memo_key():
+        vm.heap.write(vm.notes.path, ("stale", read.trace.transformed), replace(read, write=vm.site(node)))
+
+
+def check_call(vm: Machine, trace: Trace) -> None:
+    read: _Read | None = vm.notes.path.cells.get(("stale", trace.transformed))
+    if read is not None and read.write is not None and read.trace.cache_key == trace.cache_key:
+        vm.emit(
+            events.StaleRead(read.site, (), read.name, read.is_global, read.trace, read.write, trace.site)
+        )
+
+
+def note_cache_cleared(vm: Machine) -> None:
+    for key in [key for key in vm.notes.path.cells if key[0] in ("read", "stale")]:
+        vm.heap.write(vm.notes.path, key, None)

@@ -1,0 +1,23 @@
+"""What JAX's and NumPy's functions do with tracers, as measured by `tools/survey_jax`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+
+def _load(name: str) -> Any:
+    return json.loads((Path(__file__).parent / "data" / name).read_bytes())
+
+
+_SURVEY = _load("jax_api.json")
+
+FUNCTIONS: dict[str, dict[str, Any]] = _SURVEY["functions"]
+CONDITIONAL: dict[str, list[dict[str, Any]]] = _load("jax_conditional.json")
+NUMPY: dict[str, str] = _SURVEY["numpy"]
+NUMPY_RAISES: dict[str, list[str]] = _SURVEY["numpy_raises"]
+NUMPY_CONCRETE: dict[str, Any] = _SURVEY["numpy_concrete"]
+ARRAY_METHODS = frozenset(
+    name.removeprefix("jax.Array.") for name in FUNCTIONS if name.startswith("jax.Array.")
+)

@@ -1,0 +1,81 @@
+"""The parsed files of one analyser, from disk or from an editor's buffers."""
+
+from __future__ import annotations
+
+import os
+
+from jaxstatic_lint.findings import Position, Span
+from jaxstatic_lint.project.files import MISSING, digest, fingerprint
+from jaxstatic_lint.syntax.limits import MAX_NOTEBOOK_SIZE
+from jaxstatic_lint.syntax.source import Source, UnreadableError, parse_source
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self._buffers: dict[str, bytes | str] = {}
+        self._parsed: dict[str, tuple[Source | UnreadableError, str]] = {}
+        #: The length of all the text whose trees are in memory.
+        self.size = 0
+
+    def set_content(self, path: str, content: bytes | str | None) -> bool:
+        """Returns whether what was parsed for `path` is now out of date."""
+        if content is None:
+            self._buffers.pop(path, None)
+        else:
+            self._buffers[path] = content
+        return self._drop_if_changed(path)
+
+    def refresh(self) -> set[str]:
+        """Returns the paths that have changed."""
+        return {path for path in list(self._parsed) if self._drop_if_changed(path)}
+
+    def _drop_if_changed(self, path: str) -> bool:
+        if path not in self._parsed:
+            return False
+        now = digest(self._buffers[path]) if path in self._buffers else fingerprint(path)
+        if now == self._parsed[path][1]:
+            return False
+        self.drop(path)
+        return True
+
+    def drop(self, path: str) -> None:
+        source, _ = self._parsed.pop(path, (None, ""))
+        self.size -= len(source.text) if isinstance(source, Source) else 0
+
+    def clear(self) -> None:
+        self._parsed.clear()
+        self.size = 0
+
+    def source(self, path: str) -> Source:
+        """Raises `UnreadableError`."""
+        source, _ = self.load(path)
+        if isinstance(source, UnreadableError):
+            raise UnreadableError(source.reason, source.span)
+        return source
+
+    def load(self, path: str) -> tuple[Source | UnreadableError, str]:
+        """The file, or why it cannot be read, and its fingerprint."""
+        if path not in self._parsed:
+            source, _ = self._parsed[path] = self._parse(path)
+            self.size += len(source.text) if isinstance(source, Source) else 0
+        return self._parsed[path]
+
+    def _parse(self, path: str) -> tuple[Source | UnreadableError, str]:
+        try:
+            content = self._buffers[path] if path in self._buffers else _read(path)
+        except OSError as error:
+            start = Position(1, 1)
+            reason = f"the file cannot be read: {error.strerror or error}"
+            return UnreadableError(reason, Span(path, start, start)), MISSING
+        try:
+            return parse_source(path, content), digest(content)
+        except UnreadableError as error:
+            return UnreadableError(error.reason, error.span), digest(content)
+
+
+def _read(path: str) -> bytes:
+    if os.path.exists(path) and not os.path.isfile(path):
+        # Opening a pipe or a device might never return.
+        raise OSError("it is not a regular file")
+    with open(path, "rb") as file:
+        return file.read(MAX_NOTEBOOK_SIZE + 1 if os.path.getsize(path) > MAX_NOTEBOOK_SIZE else -1)

@@ -1,0 +1,58 @@
+"""What a rule returns, and the registry of rules."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from jaxstatic_lint.engine.paths import Event, Site
+from jaxstatic_lint.findings import Repair
+from jaxstatic_lint.models.tracing import Root
+
+
+@dataclass
+class Draft:
+    """A finding before it is placed in a file.
+
+    `roots` explain how the value became traced, and `notes` are further steps, as (label, site, message).
+    `raising` are the witness's sites, if not the fault's own statement. Findings whose `cause` is
+    covered by earlier ones are dropped.
+    """
+
+    site: Site
+    message: str
+    label: str
+    help: str
+    roots: tuple[Root, ...] = ()
+    notes: list[tuple[str, Site, str]] = field(default_factory=list)
+    raises_text: str = ""
+    repairs: list[Repair] = field(default_factory=list)
+    raising: list[Site] | None = None
+    subject: str = ""
+    cause: frozenset[object] = frozenset()
+    raises: tuple[str, ...] = ()
+    shows_calls: bool = True
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a rule may know beyond its event. `given_arrays`: the (function, parameter) pairs that get arrays."""
+
+    given_arrays: set[tuple[ast.AST, str]]
+
+
+E = TypeVar("E", bound=Event)
+Check = Callable[[Any, Surroundings], "Draft | None"]
+CHECKS: dict[type[Event], list[tuple[str, Check]]] = {}
+
+
+def rule(code: str, kind: type[E]) -> Callable[[Callable[[E, Surroundings], Draft | None]], Check]:
+    """Register a function that turns an event of this kind into a draft, or stays silent."""
+
+    def register(check: Callable[[E, Surroundings], Draft | None]) -> Check:
+        CHECKS.setdefault(kind, []).append((code, check))
+        return check
+
+    return register

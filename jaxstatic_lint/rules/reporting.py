@@ -1,0 +1,166 @@
+"""From one file's events to its findings: which count, where they land, and the steps that explain them."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+
+from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.engine.arguments import AssumedCall
+from jaxstatic_lint.engine.machine import Machine
+from jaxstatic_lint.engine.paths import Event, Site
+from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witness
+from jaxstatic_lint.models.tracing import Root
+from jaxstatic_lint.rules.drafts import CHECKS, Draft, Surroundings
+from jaxstatic_lint.rules.wording import named, origin
+from jaxstatic_lint.syntax.source import Source
+
+MAX_ORIGINS = 4
+MAX_CALLS = 12
+
+for _rule in RULES.values():
+    if _rule.code != "JXS901":
+        importlib.import_module(f"{__package__}.{_rule.name.replace('-', '_')}")
+
+
+def findings_of(events: list[Event], vm: Machine) -> list[Finding]:
+    source, surroundings = vm.root.source, Surroundings(vm.notes.given_arrays)
+    expected = {event.site.node for event in events if event.caught}
+    drafts = [
+        (code, event, draft)
+        for event in events
+        if _counts(event, expected)
+        for code, check in CHECKS.get(type(event), ())
+        if (draft := check(event, surroundings))
+    ]
+    # Errors come first, so that a warning never hides one, and JXS102 explains a recursion that follows from it.
+    drafts.sort(key=lambda item: (RULES[item[0]].severity != "error", item[0] == "JXS303"))
+    findings: dict[tuple[Span, Span], Finding] = {}
+    causes: set[object] = set()
+    statements: set[ast.AST] = set()
+    for code, event, draft in drafts:
+        is_consequence = code == "JXS303" and draft.site.statement in statements
+        if is_consequence or (draft.cause and draft.cause <= causes):
+            continue
+        if finding := _placed(code, event, draft, source):
+            findings.setdefault((finding.span, finding.last_step), finding)
+            causes |= draft.cause
+            statements.add(draft.site.statement)
+    return sorted(findings.values(), key=_order)
+
+
+def _counts(event: Event, expected: set[ast.AST]) -> bool:
+    """Where the program expects an exception, a made-up call that raises it there is no news."""
+    if event.caught or (event.entry.kind != "module" and event.site.node in expected):
+        return False
+    return event.side is None or event.side.is_proved()
+
+
+def _order(finding: Finding) -> tuple[object, ...]:
+    places = [
+        (s.filename, s.cell or 0, s.start.row, s.start.column) for s in (finding.span, finding.last_step)
+    ]
+    return (places[0], finding.code, places[1])
+
+
+def _span(site: Site) -> Span:
+    return site.source.span(site.node)
+
+
+def _placed(code: str, event: Event, draft: Draft, source: Source) -> Finding | None:
+    chain = list(draft.site.chain())
+    here = next((site for site in chain if site.source is source), None)
+    if here is None:
+        return None
+    fault = None if here is draft.site else _span(draft.site)
+    steps = [Step(_span(root.site), origin(root), "traced here") for root in _origins(draft.roots)]
+    steps += [Step(_span(site), message, label) for label, site, message in draft.notes]
+    if draft.shows_calls or fault:
+        steps += _calls(chain, here, draft.roots)
+    if fault:
+        steps.append(Step(fault, draft.message, "happens here"))
+    info = RULES[code]
+    raising = [draft.site] if draft.raising is None else draft.raising
+    sites = tuple(map(_span if info.severity == "warning" else _statement, raising))
+    return Finding(
+        code,
+        info.name,
+        info.severity,
+        draft.message,
+        draft.help,
+        _span(here),
+        draft.label,
+        tuple(dict.fromkeys(steps)),
+        draft.raises or event.raises,
+        draft.raises_text,
+        fault,
+        repairs=tuple(draft.repairs),
+        witness=Witness(_entry(event, source), sites, draft.subject),
+    )
+
+
+def _origins(roots: tuple[Root, ...], depth: int = 0) -> list[Root]:
+    """Outermost first. Of a chain of staged calls, the first tells the story."""
+    if roots and roots[0].kind == "staged":
+        return [roots[0]]
+    found: list[Root] = []
+    for root in roots:
+        is_told = depth < 3 and (root.is_outer_direct or len(roots) == 1)
+        found += [*(_origins(root.outer, depth + 1) if is_told else ()), root]
+    unique = {(root.site.node, root.name): root for root in found}
+    return list(unique.values())[: 2 * MAX_ORIGINS]
+
+
+def _calls(chain: list[Site], here: Site, roots: tuple[Root, ...]) -> list[Step]:
+    """The calls from the start of the trace, or from the finding's own place if that is further out."""
+    starts = {root.trace.site.node for root in _origins(roots)}
+    inside = max(
+        (index for index, site in enumerate(chain) if site.node in starts), default=0 if roots else len(chain)
+    )
+    outermost = max(inside, chain.index(here))
+    steps = [
+        Step(_span(site), f"to {named(callee.function)}", "passed here")
+        if roots and index < inside
+        else Step(_span(site), f"calls {named(callee.function)}", "called here")
+        for index, (callee, site) in enumerate(zip(chain, chain[1 : outermost + 1], strict=False), 1)
+        if type(site.node) is not AssumedCall
+    ]
+    return list(reversed(steps))[-MAX_CALLS:]
+
+
+def _statement(site: Site) -> Span:
+    """Of a compound statement, only its header."""
+    statement, source = site.statement, site.source
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return (
+            source.span(statement.decorator_list[0], statement.decorator_list[-1])
+            if statement.decorator_list
+            else _span(site)
+        )
+    if isinstance(statement, ast.With | ast.AsyncWith):
+        return source.span(statement, statement.items[-1].context_expr)
+    header = next(
+        (part for name in ("test", "iter", "subject") if (part := getattr(statement, name, None))), None
+    )
+    return source.span(statement, None if isinstance(statement, ast.Assert) else header)
+
+
+def _entry(event: Event, source: Source) -> Entry:
+    start = event.entry
+    function, transformed = start.function, start.transformed
+    if function is None:
+        return Entry(
+            "module",
+            Span(
+                source.path, Position(1, 1), Position(1, 1), source.cells[0].number if source.cells else None
+            ),
+        )
+    return Entry(
+        start.kind,
+        function.scope.source.span(function.node),
+        function.qualname,
+        start.owner.qualname if start.owner else "",
+        transformed.name if transformed else "",
+        transformed and _span(transformed.wrapped),
+        start.passed,
+    )

@@ -1,0 +1,49 @@
+"""JXS101: a static argument has no hash."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.engine.containers import Dict, Seq
+from jaxstatic_lint.engine.objects import Instance
+from jaxstatic_lint.findings import Repair
+from jaxstatic_lint.models.events import UnhashableStatic
+from jaxstatic_lint.models.hashing import is_plain
+from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.rules.remedies import marking_repair
+from jaxstatic_lint.rules.wording import parameter, traced_function
+
+
+@rule("JXS101", UnhashableStatic)
+def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
+    if event.entry.fragile:
+        return None
+    name, function, part = parameter(event.parameter, event.slot), traced_function(event.trace), event.value
+    verb = "is annotated as" if event.is_declared else "is given"
+    draft = Draft(
+        event.site, f"static parameter {name} of {function} {verb} {event.what}", "must be hashable", ""
+    )
+    draft.raises_text = "ValueError: Non-hashable static arguments are not supported"
+    if event.trace.transformed is not None:
+        draft.notes.append(("static here", event.trace.transformed.applied, f"{name} is marked static"))
+    if (type(part) is Seq and all(map(is_plain, part.members()))) or (
+        type(part) is Seq and event.is_declared
+    ):
+        draft.help = f"pass a {'frozenset' if part.kind == 'set' else 'tuple'} instead"
+        display = part.display
+        if display is not None and part.kind == "list" and display.source is event.site.source:
+            # Only a list written in the call itself surely has no other use.
+            is_inline = display.statement is event.site.statement
+            draft.repairs = [Repair("list-to-tuple", display.source.span(display.node), safe=is_inline)]
+    elif type(part) is Dict:
+        draft.help = (
+            "pass a tuple of pairs or a frozen dataclass, or remove the marking if the values are arrays"
+        )
+    elif type(part) is Instance:
+        draft.help = f"make `{part.cls.name}` hashable, for example with `@dataclass(frozen=True)`"
+    elif " that holds " in event.what:
+        draft.help = f"move the array out of {name} into a dynamic argument, or keep its values in a tuple"
+    else:
+        draft.help = (
+            f"remove {name} from the static arguments, or pass a tuple or a number if it sets a shape"
+        )
+        draft.repairs = marking_repair("unmark-static", event.trace, event.parameter)
+    return draft

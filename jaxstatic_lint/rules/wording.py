@@ -1,0 +1,105 @@
+"""Words for functions, expressions and the origins of tracers."""
+
+from __future__ import annotations
+
+import ast
+import os
+
+from jaxstatic_lint.engine.objects import Function
+from jaxstatic_lint.engine.paths import Site
+from jaxstatic_lint.models.tracing import Root, Trace
+
+MAX_QUOTED = 48
+_SHORT_NAMES = (
+    ("jax.numpy.", "jnp."),
+    ("jax.lax.", "lax."),
+    ("jax.Array.", "."),
+    ("jax.experimental.pallas.mosaic_gpu.", "plgpu."),
+    ("jax.experimental.pallas.tpu.", "pltpu."),
+    ("jax.experimental.pallas.", "pl."),
+    ("jax.experimental.ode.", ""),
+    ("numpy.", "np."),
+    ("flax.linen.", "nn."),
+    ("flax.nnx.", "nnx."),
+    ("equinox.", "eqx."),
+)
+_ROLES = {
+    "scan": ("the carry", "an element"),
+    "fori_loop": ("the index", "the carry"),
+    "loop": ("the index", "the carry"),
+    "while_loop": ("the carry",),
+    "map": ("an element",),
+    "odeint": ("the state", "the time"),
+}
+_LAUNCHERS = ("pallas_call", "kernel", "emit_pipeline", "run_scoped")
+
+
+def shown(name: str) -> str:
+    """A dotted name as people usually write it."""
+    return next(
+        (short + name.removeprefix(full) for full, short in _SHORT_NAMES if name.startswith(full)), name
+    )
+
+
+def quoted(text: str) -> str:
+    text = " ".join(text.split()).replace("`", "'")
+    return f"`{text if len(text) <= MAX_QUOTED else text[: MAX_QUOTED - 3] + '...'}`"
+
+
+def written(site: Site, node: ast.AST | None = None) -> str:
+    """The user's own words for an expression, in backticks."""
+    node = node or site.node
+    return quoted(node.arg if isinstance(node, ast.arg) else site.source.segment(node))
+
+
+def named(function: Function | None) -> str:
+    if function is None:
+        return "the function"
+    return "a lambda" if isinstance(function.node, ast.Lambda) else f"`{function.name}`"
+
+
+def traced_function(trace: Trace) -> str:
+    if trace.short_name in ("jit", "pjit", "filter_jit"):
+        is_named = trace.function is not None and not isinstance(trace.function.node, ast.Lambda)
+        return f"jitted {named(trace.function)}" if is_named else "a jitted function"
+    return f"{named(trace.function)} under `{shown(trace.name)}`"
+
+
+def parameter(name: str, slot: int | str | None) -> str:
+    return f"`{name}`" if name else f"argument {slot}"
+
+
+def origin(root: Root) -> str:
+    """Why a value is traced."""
+    trace, kind = root.trace, root.trace.short_name
+    if root.kind == "staged":
+        what = f"`{shown(root.name)}`" if root.name else f"an operation on a JAX array, {written(root.site)},"
+        return f"{what} gives a tracer inside {traced_function(trace)}, even for static values"
+    name = parameter(root.name, root.slot)
+    if root.kind == "static":
+        return f"{name} is a static parameter of {traced_function(trace)}"
+    roles = _ROLES.get(kind, ())
+    if isinstance(root.slot, int) and root.slot < len(roles):
+        return f"{name} is {roles[root.slot]} of `{shown(trace.name)}`, which is always traced"
+    if kind in ("cond", "switch"):
+        return f"{name} is an operand of `{shown(trace.name)}`, which is always traced"
+    if kind in _LAUNCHERS:
+        return f"{name} is a Ref given by `{shown(trace.name)}`"
+    if kind == "BlockSpec":
+        return f"{name} is a grid index, which is always traced"
+    if trace.differentiates:
+        return f"{name} is differentiated by `{shown(trace.name)}`"
+    if not trace.stages:
+        return f"{name} is mapped by `{shown(trace.name)}`"
+    is_default = " once a caller passes it" * root.is_fragile
+    return f"{name} is a dynamic argument of {traced_function(trace)}{is_default}"
+
+
+def is_test(site: Site) -> bool:
+    """Tests repeat keys, compile anew and drop results on purpose."""
+    for step in site.chain():
+        name = os.path.basename(step.source.path)
+        in_test_file = name.startswith("test_") or name.endswith(("_test.py", "_tests.py"))
+        if in_test_file or (step.function is not None and step.function.name.startswith("test_")):
+            return True
+    return False
