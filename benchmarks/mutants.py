@@ -10,6 +10,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -61,7 +62,9 @@ def _decorated_or_wrapped(tree: ast.Module) -> Iterator[tuple[ast.FunctionDef, a
 def find_mutants(package: Path) -> Iterator[Mutant]:
     """Functions that a jit decorator, or a jit call in their module, marks static in more than `self`."""
     for path in sorted(package.rglob("*.py")):
-        for function, site in _decorated_or_wrapped(ast.parse(path.read_bytes())):
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            tree = ast.parse(path.read_bytes())
+        for function, site in _decorated_or_wrapped(tree):
             mutant = Mutant(path.relative_to(package).as_posix(), function, site)
             if "jit" in ast.unparse(site) and mutant.parameters - {"self"}:
                 yield mutant

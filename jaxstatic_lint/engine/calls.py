@@ -89,20 +89,20 @@ def _recalled(vm: Machine, result: Value, before: Args, now: Args, depth: int = 
 
 def _may_reenter(vm: Machine, function: Function, args: Args) -> bool:
     earlier: list[Frame] = []
-    is_endless = True
+    cannot_exit = is_endless = True
     frame: Frame | None = vm.frame
     while frame is not None and len(earlier) < MAX_REENTRIES:
-        is_endless = is_endless and not frame.may_exit and frame.side is vm.side
+        cannot_exit = cannot_exit and not frame.may_exit and frame.side is vm.side
         if frame.function is not None and frame.function.node is function.node:
             earlier.append(frame)
-            is_endless = is_endless and frame.function is function and _alike(frame.args, args)
+            is_endless = is_endless and cannot_exit and frame.function is function and _alike(frame.args, args)
             if is_endless and len(earlier) == 2:
                 vm.library.recursed(vm, function, args)
                 return False
         frame = frame.parent
     # A recursion that nothing decides would otherwise multiply the work at each level.
     is_informative = any(type(value) is Const or isinstance(value, Mutable) for value in args.values())
-    return len(earlier) < (MAX_REENTRIES if is_informative or is_endless else 1)
+    return len(earlier) < (MAX_REENTRIES if is_informative or cannot_exit else 1)
 
 
 def _alike(before: Args | None, now: Args) -> bool:

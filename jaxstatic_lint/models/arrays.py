@@ -230,7 +230,7 @@ class Array(Value):
             or getattr(other, "rank", None) == 0
         ):
             return result.with_shape(self.shape, self.rank)
-        if isinstance(other, Array) and self.rank == 0:
+        if isinstance(other, Array) and (self.rank == 0 or (self.shape and self.shape is other.shape)):
             return result.with_shape(other.shape, other.rank)
         return result.with_shape(None, SOME_AXES if self.rank or getattr(other, "rank", None) else None)
 

@@ -31,12 +31,13 @@ def _parts(key: Value, node: ast.AST) -> list[tuple[Value, ast.AST]]:
 def checked_indices(vm: Machine, key: Value, node: ast.AST, on_numpy: bool = False) -> list[arrays.Array]:
     """Report what JAX cannot index with, and return the arrays among the indices."""
     found: list[arrays.Array] = []
+    seen = len(vm.events)
 
     def check(part: Value, written: ast.AST) -> None:
         if type(part) is Slice:
             is_spelt_out = isinstance(written, ast.Slice)
             for bound, field in zip(part.bounds, ("lower", "upper", "step"), strict=True):
-                if bound.is_array or type(bound) is Union:
+                if (bound.is_array or type(bound) is Union) and len(vm.events) == seen:
                     bound.convert(vm, "slice", (is_spelt_out and getattr(written, field)) or written)
         elif isinstance(part, arrays.Array):
             found.append(part)

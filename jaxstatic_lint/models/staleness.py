@@ -57,9 +57,15 @@ def note_write(vm: Machine, owner: Mutable, name: str, value: Value, node: ast.A
         vm.heap.write(vm.notes.path, ("stale", read.trace.transformed), replace(read, write=vm.site(node)))
 
 
+def _may_share(first: Trace, second: Trace) -> bool:
+    pairs = zip(first.cache_key, second.cache_key, strict=False)
+    is_alike = all(one is None or other is None or one == other for one, other in pairs)
+    return is_alike and len(first.cache_key) == len(second.cache_key)
+
+
 def check_call(vm: Machine, trace: Trace) -> None:
     read: _Read | None = vm.notes.path.cells.get(("stale", trace.transformed))
-    if read is not None and read.write is not None and read.trace.cache_key == trace.cache_key:
+    if read is not None and read.write is not None and _may_share(read.trace, trace):
         vm.emit(
             events.StaleRead(read.site, (), read.name, read.is_global, read.trace, read.write, trace.site)
         )

@@ -34,8 +34,8 @@ class Trace:
     transformed: Transformed | None = None
     function: Function | None = None
     live: bool = True
-    #: Calls with equal keys share a compiled function.
-    cache_key: object = None
+    #: What decides, argument by argument, whether two calls share a compiled function. None if unknown.
+    cache_key: list[object] = field(default_factory=list)
 
     @property
     def short_name(self) -> str:

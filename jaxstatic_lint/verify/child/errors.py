@@ -114,7 +114,7 @@ def _kind_of_one(error: BaseException) -> Kind | None:
     kind = next(
         (_BY_CLASS[base.__name__] for base in type(error).__mro__ if base.__name__ in _BY_CLASS), None
     )
-    if kind in (None, Kind.NOT_CONCRETE) and below_user and is_tracer(below_user[0].f_locals.get("self")):
+    if kind in (None, Kind.NOT_CONCRETE) and below_user and _is_tracers_method(below_user[0]):
         if below_user[0].f_code.co_name == "__bool__":
             return Kind.CONDITION
         if below_user[0].f_code.co_name in _CONVERSIONS:
@@ -133,7 +133,13 @@ def _kind_of_one(error: BaseException) -> Kind | None:
             return kind
     if re.search(_TRACER, message) and not re.search(_PYTHONS_OWN, message):
         return Kind.MENTIONS_TRACER
-    return None
+    # JAX took a traced number for a shape, and iterated over it.
+    takes_for_shape = "iteration over a 0-d" in message and any(map(_is_tracers_method, below_user[1:]))
+    return Kind.MENTIONS_TRACER if takes_for_shape and not _is_tracers_method(below_user[0]) else None
+
+
+def _is_tracers_method(frame: FrameType) -> bool:
+    return is_tracer(frame.f_locals.get("self"))
 
 
 def is_tracing_error(error: BaseException) -> bool:

@@ -169,7 +169,8 @@ class _StandIns(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         self.generic_visit(node)
-        if type(node) is not self._kind or not isinstance(node, ast.expr) or hasattr(node, "is_ours"):
+        is_users = hasattr(node, "lineno") and not hasattr(node, "is_ours")
+        if type(node) is not self._kind or not isinstance(node, ast.expr) or not is_users:
             return node
         if (start_of(node), end_of(node)) != self._extent:
             return node

@@ -1,0 +1,151 @@
+"""How many findings on faulty programs `verify` confirms, with the programs' top-level calls and without.
+
+python benchmarks/verify_cases.py [CASES]
+
+CASES holds a folder for each case, with the faulty program in `bad/`. Given `fixtures`, it takes the faulty
+fixtures. Each verdict that falls short is printed, and the last lines are the figures. Exits 1 if a
+finding is refuted, or under 95% are confirmed with the calls, or under 70% without.
+"""
+
+import argparse
+import ast
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+# Calls that take one of the program's functions and do not run it.
+WRAPPERS = {
+    "jit",
+    "pjit",
+    "partial",
+    "vmap",
+    "pmap",
+    "grad",
+    "value_and_grad",
+    "jacobian",
+    "jacfwd",
+    "jacrev",
+}
+WRAPPERS |= {
+    "hessian",
+    "checkpoint",
+    "remat",
+    "custom_jvp",
+    "custom_vjp",
+    "pallas_call",
+    "BlockSpec",
+    "shard_map",
+}
+WRAPPER_PREFIXES = ("def", "register", "filter_")
+
+
+def programs(folder):
+    cases = {path.parent.name: path for path in folder.glob("*/bad")}
+    fixtures = {f"{path.parent.name}/{path.stem}": path for path in folder.glob("JXS[1-6]*/faulty_*")}
+    return sorted((cases | fixtures).items())
+
+
+def names_in(node, context):
+    return {
+        part.id for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, context)
+    }
+
+
+def callee_name(node):
+    callee = getattr(node, "func", None)
+    return getattr(callee, "id", getattr(callee, "attr", ""))
+
+
+def runs_own_code(call, own, classes):
+    if isinstance(call.func, ast.Call):
+        return callee_name(call.func) != "partial"
+    name = callee_name(call)
+    is_setup = name in WRAPPERS or name in classes or name.startswith(WRAPPER_PREFIXES)
+    return not is_setup and has_own_code(call, own)
+
+
+def has_own_code(node, own):
+    makes_function = any(
+        isinstance(part, ast.Lambda) or callee_name(part) in WRAPPERS for part in ast.walk(node)
+    )
+    return makes_function or bool(names_in(node, ast.Load) & own)
+
+
+def remove_top_level_calls(root):
+    """Leave definitions, data and transformed functions, as in a library. Every row keeps its number."""
+    trees = {path: ast.parse(path.read_bytes()) for path in root.rglob("*.py")}
+    statements = [statement for tree in trees.values() for statement in tree.body]
+    classes = {s.name for s in statements if isinstance(s, ast.ClassDef)}
+    definitions = classes | {s.name for s in statements if isinstance(s, ast.FunctionDef)}
+    modules = {part.removesuffix(".py") for path in trees for part in path.relative_to(root).parts}
+    for path, tree in trees.items():
+        own, lost, lines = definitions | modules, set(), path.read_bytes().split(b"\n")
+        for statement in tree.body:
+            if isinstance(statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom):
+                continue
+            calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+            used, bound = names_in(statement, ast.Load), names_in(statement, ast.Store)
+            if used & (lost | {"__name__"}) or any(runs_own_code(call, own, classes) for call in calls):
+                lost |= bound
+                for row in range(statement.lineno - 1, statement.end_lineno):
+                    lines[row] = b""
+            elif has_own_code(statement, own):
+                own = own | bound
+        path.write_bytes(b"\n".join(lines))
+
+
+def verdicts(program, *, without_calls):
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        if program.is_dir():
+            shutil.copytree(program, root, dirs_exist_ok=True)
+        else:
+            shutil.copy(program, root)
+        if without_calls:
+            remove_top_level_calls(root)
+        command = [sys.executable, "-m", "jaxstatic_lint", "verify", "--output-format", "json"]
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        sys.exit(f"{program}: exit {done.returncode}: {done.stderr}")
+    return json.loads(done.stdout)
+
+
+def measure(named_programs, *, without_calls):
+    tally = Counter()
+    for name, program in named_programs:
+        for found in verdicts(program, without_calls=without_calls):
+            verdict, evidence = found["verdict"], found["evidence"]
+            tally[f"{verdict} {evidence}" if verdict == "confirmed" else verdict] += 1
+            if verdict != "confirmed" or not (without_calls or evidence == "observed"):
+                where = f"{found['filename']}:{found['location']['row']}"
+                print(f"{verdict:12} {name} {where} {found['code']}: {found['reason']}", flush=True)
+    total = tally.total() - tally["unpredicted"]
+    confirmed = tally["confirmed observed"] + without_calls * tally["confirmed synthesised"]
+    title = "without top-level calls, confirmed" if without_calls else "confirmed by observed evidence"
+    details = ", ".join(f"{count} {label}" for label, count in sorted(tally.items()))
+    share = confirmed / max(total, 1)
+    is_met = share >= (0.7 if without_calls else 0.95) and not tally["refuted"]
+    return f"{title}: {confirmed}/{total} = {share:.1%} ({details})", is_met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", type=Path, nargs="?", default=Path(__file__).with_name("cases"))
+    parser.add_argument("--only", choices=("with-calls", "without-calls"), help="take one measurement")
+    parser.add_argument("--match", default="", help="take only cases with this in their name")
+    arguments = parser.parse_args()
+    chosen = [(name, path) for name, path in programs(arguments.cases) if arguments.match in name]
+    if not chosen:
+        parser.error(f"no faulty program in {arguments.cases}")
+    modes = [arguments.only] if arguments.only else ["with-calls", "without-calls"]
+    figures = dict(measure(chosen, without_calls=mode == "without-calls") for mode in modes)
+    print(*figures, sep="\n")
+    return int(not all(figures.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
