@@ -41,7 +41,7 @@ _RULES = (
     RuleInfo("JXS601", "recompiles", "warning", "a loop compiles again on each iteration"),
     RuleInfo("JXS602", "stale-state", "warning", "jitted code reads state that is changed later"),
     RuleInfo("JXS603", "key-reuse", "warning", "one PRNG key feeds two draws"),
-    RuleInfo("JXS604", "frozen-at-trace", "warning", "host randomness or the clock is read only while tracing"),
+    RuleInfo("JXS604", "frozen-at-trace", "warning", "host randomness or the clock is read only when traced"),
     RuleInfo("JXS605", "discarded-update", "warning", "the result of an `.at[...]` update is dropped"),
     RuleInfo("JXS901", "unreadable-file", "error", "a file cannot be read or parsed"),
 )
