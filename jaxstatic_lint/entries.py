@@ -147,7 +147,8 @@ class Explorer:
         """Afterwards, start from whatever the block defined or transformed and did not call."""
         vm = self.vm
         outer = vm.defined, vm.notes.wrappings
-        vm.defined, vm.notes.wrappings = defined, wrappings = [], []
+        vm.defined, vm.notes.wrappings = [], []
+        defined, wrappings = vm.defined, vm.notes.wrappings
         with self._isolated():
             yield
             self._reached.update(
@@ -287,7 +288,8 @@ class Explorer:
                 is_class_bound = bool(first) and first[0].name == "cls"
                 self._run_function(function, value, cls if is_class_bound else instance, depth)
             for jitted in inherited if methods else ():
-                if jitted not in self.vm.notes.called or jitted.source_function not in called:
+                source = jitted.source_function
+                if jitted not in self.vm.notes.called or source is None or source.node not in called:
                     self._trace(jitted, cls.node, instance, None, depth)
 
     def _assumed_instance(self, cls: Class, node: ast.AST) -> Instance:
@@ -414,7 +416,7 @@ class Explorer:
 
 def _start_of(transformed: Transformed, receiver: Value | None) -> Start:
     function = transformed.source_function
-    owner = receiver.cls if type(receiver) is Instance else function and function.owner
+    owner = receiver.cls if type(receiver) is Instance else function.owner if function else None
     return Start("transformed", function, owner, transformed)
 
 

@@ -141,7 +141,7 @@ class Signature:
             if index < count and parameter.by_position:
                 continue
             if keywords and parameter.name in keywords:
-                by_position = False
+                by_position = by_position and not parameter.by_position
                 parameter = replace(parameter, default=keywords[parameter.name], node=None)
             remaining.append(parameter if by_position else replace(parameter, by_position=False))
         return replace(self, parameters=tuple(remaining), varargs=self.varargs if by_position else None)

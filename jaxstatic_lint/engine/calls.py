@@ -95,7 +95,9 @@ def _may_reenter(vm: Machine, function: Function, args: Args) -> bool:
         cannot_exit = cannot_exit and not frame.may_exit and frame.side is vm.side
         if frame.function is not None and frame.function.node is function.node:
             earlier.append(frame)
-            is_endless = is_endless and cannot_exit and frame.function is function and _alike(frame.args, args)
+            is_endless = (
+                is_endless and cannot_exit and frame.function is function and _alike(frame.args, args)
+            )
             if is_endless and len(earlier) == 2:
                 vm.library.recursed(vm, function, args)
                 return False

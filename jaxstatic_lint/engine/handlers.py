@@ -28,13 +28,13 @@ def exception_names(value: Value) -> frozenset[str]:
     return _EVERYTHING
 
 
-def _called_name(node: ast.expr | None) -> str:
+def called_name(node: ast.expr | None) -> str:
     node = node.func if isinstance(node, ast.Call) else node
     return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
 
 
 def run_raise(vm: Machine, node: ast.Raise) -> None:
-    name = _called_name(node.exc)
+    name = called_name(node.exc)
     raise Raised((name,) if name[:1].isupper() else ())
 
 
@@ -96,7 +96,7 @@ def _run_guarded(
 
 
 def _expected_by(vm: Machine, expression: ast.expr, manager: Value) -> frozenset[str] | None:
-    name = _called_name(expression)
+    name = called_name(expression)
     if "raises" in name.lower() or "expect" in name.lower() or name == "suppress":
         first = expression.args[0] if isinstance(expression, ast.Call) and expression.args else None
         return (

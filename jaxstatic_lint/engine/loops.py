@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from jaxstatic_lint.engine import conditions, expressions, statements
 from jaxstatic_lint.engine.containers import CONTENT, Dict, Entries, Many, Seq
@@ -97,7 +98,7 @@ def _widening(vm: Machine, iteration: Callable[[], bool]) -> bool:
         writes = heap.undo(mark)
         joiner = vm.joiner(False)
         for (owner, key), value in writes.items():
-            before = owner.cells.get(key)
+            before: Any = owner.cells.get(key)
             if kind_of(before) in ("int", "float") and kind_of(value) in ("int", "float"):
                 is_counted = (
                     type(before) is Const and type(value) is Const and value.value - before.value == 1

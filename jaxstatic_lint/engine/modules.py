@@ -67,7 +67,7 @@ class Module:
 
     @property
     def scope(self) -> Scope | None:
-        return self.vm and self.vm.root
+        return self.vm.root if self.vm else None
 
 
 class Modules:

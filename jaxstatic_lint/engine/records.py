@@ -6,7 +6,7 @@ import ast
 
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import constants, named_entries
-from jaxstatic_lint.engine.library import models
+from jaxstatic_lint.engine.library import HANDLERS, models
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Class, Field, FieldSpec, Instance, Native, Record
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Unknown, Value
@@ -105,7 +105,6 @@ def dataclass(vm: Machine, args: Args) -> Value:
     return decorate(vm, args) if args.positional else Native(decorate)
 
 
-@models("dataclasses.field")
 def field(vm: Machine, args: Args) -> FieldSpec:
     spec = FieldSpec(args.get(None, "default"), args.get(None, "default_factory"))
     spec.in_init = flag(args, "init", True) is not False
@@ -121,6 +120,9 @@ def field(vm: Machine, args: Args) -> FieldSpec:
                 value = known[key][1]
                 spec.is_static = bool(value.value) is meaning if type(value) is Const else None
     return spec
+
+
+HANDLERS["dataclasses.field"] = field
 
 
 @models("dataclasses.replace", "copy.replace")

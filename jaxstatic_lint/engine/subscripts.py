@@ -79,10 +79,13 @@ def lookup(vm: Machine, mapping: Dict, key: Value, node: ast.AST, default: Value
     filed_as = key_of(key)
     if filed_as is NO_KEY:
         key.convert(vm, "hash", node)
+        # The entry may be a function that ends a recursion.
+        vm.frame.may_exit = True
         return vm.any_of([*entries.values(), *([default] if default else [])])
     if filed_as in entries.known:
         return entries.known[filed_as][1]
     if entries.rest is not None:
+        vm.frame.may_exit = True
         return vm.any_of([entries.rest, default or entries.rest])
     if default is None and any("KeyError" in handled for handled in vm.catching):
         raise Raised(("KeyError",))

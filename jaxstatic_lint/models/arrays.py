@@ -238,7 +238,11 @@ class Array(Value):
         """NumPy gives a scalar, which has a hash, unless an operand has axes."""
         if kind in (ast.MatMult, ast.In) or not (self.rank or getattr(other, "rank", None)):
             return UNKNOWN
-        return self._broadcast(numpy_array(self.born), other)
+        result = numpy_array(self.born)
+        result.dtype = (
+            "bool" if issubclass(kind, ast.cmpop) or (kind is ast.Invert and self.dtype == "bool") else ""
+        )
+        return self._broadcast(result, other)
 
     def _combined_tree(self, vm: Machine, other: Value | None, node: ast.AST) -> Value:
         if not isinstance(other, Array):
@@ -419,13 +423,9 @@ def shape_of(vm: Machine, value: Value) -> Value:
 
 def shape_from(value: Value | None) -> tuple[tuple[Value, ...] | None, int | None]:
     """The shape and rank that an argument such as that of `zeros` asks for."""
-    sizes = (
-        (value,)
-        if value is not None and kind_of(value) == "int"
-        else value.items
-        if type(value) is Seq
-        else None
-    )
+    sizes = value.items if type(value) is Seq else None
+    if value is not None and kind_of(value) == "int":
+        sizes = (value,)
     if sizes is None:
         return None, None
     return tuple(

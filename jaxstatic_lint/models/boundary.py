@@ -73,7 +73,7 @@ class Boundary:
         return self.function.signature(self.vm)
 
     def parameter(self, slot: Slot) -> Parameter | None:
-        return self.signature and self.signature.find(slot)
+        return self.signature.find(slot) if self.signature else None
 
     def name_of(self, slot: Slot) -> str:
         parameter = self.parameter(slot)
@@ -81,7 +81,7 @@ class Boundary:
 
     def declaration(self, slot: Slot) -> Site:
         """Where the parameter is written, or else the transform's call."""
-        parameter, function = self.parameter(slot), self.signature and self.signature.function
+        parameter, function = self.parameter(slot), self.signature.function if self.signature else None
         if parameter is None or parameter.node is None or function is None:
             return self.trace.site
         return Site(function.scope.source, parameter.node, parameter.node, self.trace.site, function)

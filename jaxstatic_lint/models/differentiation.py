@@ -15,7 +15,7 @@ from jaxstatic_lint.engine.records import flag
 from jaxstatic_lint.engine.subscripts import get_item
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Unknown, Value, kind_of
 from jaxstatic_lint.models import events
-from jaxstatic_lint.models.arrays import LEAF, Array, derive
+from jaxstatic_lint.models.arrays import LEAF, Array, derive, numpy_array
 from jaxstatic_lint.models.boundary import Boundary, as_array, is_declared_array
 from jaxstatic_lint.models.markings import Marking
 from jaxstatic_lint.models.pytrees import leaves_of, map_leaves
@@ -153,6 +153,19 @@ def vjp(vm: Machine, args: Args) -> Value:
 @models("jax.linearize")
 def linearize(vm: Machine, args: Args) -> Value:
     return _linearised("jax.linearize", vm, args, args.drop(1, *args.keywords))
+
+
+@models("jax.test_util.check_grads")
+def check_grads(vm: Machine, args: Args) -> Value:
+    """For its finite differences, it calls the function with NumPy arrays."""
+
+    def change(leaf: Value, depth: int) -> Value:
+        return numpy_array(vm.heap.clock, leaf.rank) if isinstance(leaf, Array) and leaf.rank else UNKNOWN
+
+    point = map_leaves(vm, args.at(1, "args"), change, args.node)
+    if type(point) is Seq and point.items is not None:
+        args.at(0, "f").call(vm, Args(args.node, list(point.items)))
+    return NONE
 
 
 def without_tangents(vm: Machine, tree: Value, node: ast.AST) -> Value:

@@ -57,6 +57,15 @@ class UnhashableStatic(ArgumentEvent):
 
 
 @dataclass(eq=False)
+class IncomparableField(Event):
+    """A static field holds another array than in the call at `earlier`."""
+
+    trace: Trace
+    field: str
+    earlier: Site
+
+
+@dataclass(eq=False)
 class TracedStatic(ArgumentEvent):
     pass
 
@@ -161,6 +170,7 @@ class KeyReused(Event):
     first: Site
     consumer: str
     loop: Trace | None = None
+    is_for_each_leaf: bool = False
 
 
 @dataclass(eq=False)

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 from functools import partial
 
 from jaxstatic_lint.engine.arguments import Args
+from jaxstatic_lint.engine.containers import Dict, Seq
 from jaxstatic_lint.engine.library import HANDLERS, models, under, words
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Class, Instance
+from jaxstatic_lint.engine.objects import Class, Instance, Native
 from jaxstatic_lint.engine.values import UNKNOWN, Value
+from jaxstatic_lint.models import events
 from jaxstatic_lint.models.frameworks import Family, Layer, family
+from jaxstatic_lint.models.handles import State
 from jaxstatic_lint.models.pytrees import Registration, register
+from jaxstatic_lint.models.table import FUNCTIONS
 
 NNX = "flax.nnx"
 _FLAGS = {"Dropout": ("deterministic",), "BatchNorm": ("use_running_average",)}
@@ -20,7 +25,50 @@ def _define(vm: Machine, cls: Class) -> None:
     register(vm, cls, Registration(only_arrays=True))
 
 
-family(Family("nnx", _define), *under(NNX, "Module Pytree Object"))
+_VARIABLES = under(NNX, "Variable Param BatchStat Cache Intermediate")
+family(Family("nnx", _define), *under(NNX, "Module Pytree Object"), *_VARIABLES)
+
+
+def note_mutation(vm: Machine, born: int, node: ast.AST) -> None:
+    """State may change only in the trace that made it. A transform gives its function a copy of what is passed."""
+    trace = vm.context.staging
+    is_copying = trace is not None and trace.name.startswith(("jax.jit", "jax.lax.", f"{NNX}.jit"))
+    if trace is not None and is_copying and vm.heap.is_older(born, trace.born):
+        vm.emit(events.Leaked(vm.site(node), ("TraceContextError",), trace, None))
+
+
+class _Variable(State):
+    __slots__ = ()
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        if name == "value":
+            note_mutation(vm, self.born, node)
+
+    def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
+        note_mutation(vm, self.born, node)
+
+
+class _Rngs(State):
+    """Each draw adds one to a count."""
+
+    __slots__ = ()
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        note_mutation(vm, self.born, args.node)
+        return UNKNOWN
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        is_draw = name in ("default", "params", "dropout") or f"jax.random.{name}" in FUNCTIONS
+        return Native(self.call) if is_draw else UNKNOWN
+
+
+def _state(kind: type[State], vm: Machine, args: Args) -> Value:
+    # Options may back a variable with a Ref, which any trace can change.
+    return UNKNOWN if kind is _Variable and args.keywords else kind(vm.heap.clock)
+
+
+HANDLERS.update(dict.fromkeys(_VARIABLES, partial(_state, _Variable)))
+HANDLERS[f"{NNX}.Rngs"] = partial(_state, _Rngs)
 
 
 def _layer(name: str, vm: Machine, args: Args) -> Value:
@@ -57,6 +105,6 @@ def merge(vm: Machine, args: Args) -> Value:
         return UNKNOWN
     module = graph.module.copy(vm)
     for name, value in module.cells.items():
-        if value.is_array or type(value) is Instance:
+        if value.is_array or isinstance(value, Instance | State | Seq | Dict):
             module.cells[name] = UNKNOWN
     return module

@@ -10,9 +10,10 @@ from jaxstatic_lint.engine.library import models, under
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Native
 from jaxstatic_lint.engine.values import UNKNOWN, Const, Union, Value
-from jaxstatic_lint.models import events, recompilation, staleness
+from jaxstatic_lint.models import events, metadata, recompilation, staleness
+from jaxstatic_lint.models.annotations import declared
 from jaxstatic_lint.models.arrays import LEAF, Array
-from jaxstatic_lint.models.boundary import Boundary, refined
+from jaxstatic_lint.models.boundary import Boundary, is_declared_array, refined
 from jaxstatic_lint.models.hashing import unhashable_part
 from jaxstatic_lint.models.markings import Marking
 from jaxstatic_lint.models.tracing import Root
@@ -41,11 +42,8 @@ class Jit(Transformed):
     def validate(self, vm: Machine) -> None:
         if not self.reads_signature:
             return
-        donated = Marking(
-            *(self.options.get(None, f"donate_arg{kind}") for kind in ("nums", "names")),
-            self.marking.signature,
-            True,
-        )
+        numbers, names = (self.options.get(None, option) for option in ("donate_argnums", "donate_argnames"))
+        donated = Marking(numbers, names, self.marking.signature, True)
         for problem, marking in self.marking.problems():
             vm.emit(events.InvalidMarking(self.applied, ("ValueError",), self, problem, marking))
             self.marking.is_known = False
@@ -68,17 +66,16 @@ class Jit(Transformed):
             boundary.trace.cache_key = [self._cache_key(slot, value, args) for slot, value in args.slots()]
             recompilation.check_call(vm, self, boundary)
             staleness.check_call(vm, boundary.trace)
+            metadata.check_call(vm, self, boundary)
         return self.result(boundary, boundary.run(args.map(partial(self.argument, boundary))))
 
     def is_static(self, slot: Slot, args: Args) -> bool | None:
         return self.marking.covers(slot, len(args.positional))
 
     def _cache_key(self, slot: Slot, value: Value, args: Args) -> object:
-        if self.is_static(slot, args) is False:
-            return (
-                isinstance(value, Array) and value.shape and [size.memo_key() for size in value.shape]
-            ) or None
-        return value.memo_key() or value
+        if self.is_static(slot, args) is not False:
+            return value.memo_key() or value
+        return [size.memo_key() for size in value.shape] if isinstance(value, Array) and value.shape else None
 
     def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
         is_static = self.is_static(slot, boundary.args)
@@ -106,14 +103,17 @@ def _trace_only(jit: Transformed, vm: Machine, args: Args) -> Value:
 
 def _checked_static(boundary: Boundary, slot: Slot, value: Value) -> Value:
     vm, parameter = boundary.vm, boundary.parameter(slot)
+    function = boundary.signature.function if boundary.signature else None
     if isinstance(value, Array) and value.form < LEAF and value.roots:
-        function = boundary.signature and boundary.signature.function
         if parameter and type(parameter.default) is Const and parameter.default.value is not None:
             value = value.with_form(LEAF)
         elif (
             parameter and parameter.node and parameter.node.annotation and function and not parameter.default
         ):
             value = refined(vm, value, parameter.node.annotation, function.scope)
+    elif value is UNKNOWN and parameter and parameter.node and function and not parameter.default:
+        model = declared(vm, parameter.node.annotation, function.scope)
+        value = model if is_declared_array(model) else value
     found = unhashable_part(value)
     if found is None:
         return _suspected(boundary, slot, value) if isinstance(value, Array) and value.roots else value
@@ -178,6 +178,8 @@ class MakeJaxpr(Jit):
 @models("jax.eval_shape")
 def eval_shape(vm: Machine, args: Args) -> Value:
     function, operands = args.at(0, "fun"), args.drop(1, "fun")
+    if type(function) is Jit and function.name.startswith("jax."):
+        return _trace_only(function, vm, operands)
     boundary = Boundary(vm, "jax.eval_shape", function, operands, stages=True)
     boundary.run(operands.map(boundary.traced))
     return boundary.leave(UNKNOWN, only_arrays=True)

@@ -61,7 +61,7 @@ def note_draw(vm: Machine, name: str, args: Args) -> None:
     earlier: _Draw | None = vm.notes.path.cells.get(("draw", token))
     loop = next((trace for trace in reversed(vm.context.traces) if trace.loops), None)
     if earlier is not None:
-        vm.emit(events.KeyReused(site, (), earlier.site, name))
+        vm.emit(events.KeyReused(site, (), earlier.site, name, is_for_each_leaf=vm.notes.leaf_calls > 0))
     elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
         vm.emit(events.KeyReused(site, (), site, name, loop))
     vm.heap.write(vm.notes.path, ("draw", token), earlier or _Draw(site, name))

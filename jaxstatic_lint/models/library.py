@@ -13,7 +13,6 @@ from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Class, External, Function, Instance, Scope
 from jaxstatic_lint.engine.values import DOUBT, FALSE, NONE, SOME_FLOAT, UNKNOWN, Const, Truth, Value
 from jaxstatic_lint.models import (  # noqa: F401  Importing a model registers it.
-    annotations,
     array_methods,
     batching,
     boundary,
@@ -34,6 +33,7 @@ from jaxstatic_lint.models import (  # noqa: F401  Importing a model registers i
     staleness,
     tree_functions,
 )
+from jaxstatic_lint.models.annotations import declared
 from jaxstatic_lint.models.api_calls import call_function
 from jaxstatic_lint.models.arrays import Array, shape_of
 from jaxstatic_lint.models.numpy_calls import call_numpy
@@ -119,7 +119,7 @@ class Models:
         return Notes(path)
 
     def declared(self, vm: Machine, annotation: ast.expr | None, scope: Scope) -> Value:
-        return annotations.declared(vm, annotation, scope)
+        return declared(vm, annotation, scope)
 
     def refined(self, vm: Machine, value: Value, annotation: ast.expr, scope: Scope) -> Value:
         return boundary.refined(vm, value, annotation, scope) if isinstance(value, Array) else value
@@ -141,6 +141,8 @@ class Models:
 
     def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None:
         staleness.note_write(vm, owner, name, value, node)
+        if type(owner) is Instance and owner.cls.family == "nnx":
+            flax_nnx.note_mutation(vm, owner.born, node)
 
     def recursed(self, vm: Machine, function: Function, args: Args) -> None:
         if vm.context.traces:

@@ -31,11 +31,8 @@ class Marking:
         """Whether the argument is marked in a call with `passed` positionals; None if that cannot be told."""
         signature = self.signature
         declared = len(signature.positional) if signature and not signature.varargs else passed
-        if (
-            slot in self.names
-            or slot in self.numbers
-            or (isinstance(slot, int) and slot - declared in self.numbers)
-        ):
+        is_counted_from_end = isinstance(slot, int) and slot < declared and slot - declared in self.numbers
+        if slot in self.names or slot in self.numbers or is_counted_from_end:
             return True
         if not self.is_known or (any(number < 0 for number in self.numbers) and declared != passed):
             return None

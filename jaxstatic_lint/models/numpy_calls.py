@@ -10,12 +10,13 @@ from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.values import SOME_INT, UNKNOWN, Union, Value, kind_of, static
 from jaxstatic_lint.models import events
-from jaxstatic_lint.models.api_calls import check_concrete, literal_shape
-from jaxstatic_lint.models.arrays import ARRAY, SOME_AXES, Array, derive, numpy_array, shape_from
+from jaxstatic_lint.models.api_calls import check_concrete, dtype_named, literal_shape
+from jaxstatic_lint.models.arrays import ARRAY, SOME_AXES, TREE, Array, derive, numpy_array, shape_from
 from jaxstatic_lint.models.refs import Ref
 from jaxstatic_lint.models.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
 
 _FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
+_SECOND_IS_DTYPE = words("zeros ones empty array asarray zeros_like ones_like astype")
 _VECTORS = frozenset({"arange", "ravel", "flatten"})
 _HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vstack outer diag tri hanning")
 _ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum astype copy reshape sort")
@@ -58,7 +59,8 @@ def call_numpy(vm: Machine, name: str, args: Args) -> Value:
             vm, first, args.node_of(0), name, (*NUMPY_RAISES.get(name, (events.ARRAY_ERROR,)), "TypeError")
         )
         for index, value in enumerate(args.positional[1:3], 1):
-            if len(vm.events) == seen and getattr(value, "form", ARRAY) and name.startswith("numpy."):
+            may_be_none = isinstance(value, Array) and value.form == TREE
+            if len(vm.events) == seen and not may_be_none and name.startswith("numpy."):
                 _reject(vm, value, args.node_of(index), name, _OTHER_ERRORS)
     elif behaviour == "tracer" and type(first) is Seq:
         _reject(vm, first, args.node_of(0), name, (events.ARRAY_ERROR,))
@@ -66,9 +68,22 @@ def call_numpy(vm: Machine, name: str, args: Args) -> Value:
         # NumPy calls the array's own method.
         is_one = short not in ("split", "array_split", "unstack") and (first.roots or first.form == ARRAY)
         return derive(vm, (first,), args.node, name, False) if is_one else UNKNOWN
-    return (
-        UNKNOWN if len(vm.events) > seen or not name.startswith("numpy.") else _result(vm, name, short, args)
-    )
+    if len(vm.events) > seen or not name.startswith("numpy."):
+        return UNKNOWN
+    result = _result(vm, name, short, args)
+    if isinstance(result, Array):
+        result.dtype = _dtype(short, args)
+    return result
+
+
+def _dtype(short: str, args: Args) -> str:
+    first = args.at(0)
+    given = args.get(1 if short in _SECOND_IS_DTYPE else None, "dtype")
+    if given is not None:
+        return dtype_named(given)
+    if short in ("array", "asarray") and type(first) is Seq and first.items:
+        return "bool" if all(kind_of(item) == "bool" for item in first.items) else ""
+    return first.dtype if isinstance(first, Array) and short in ("array", "asarray", "copy") else ""
 
 
 def _result(vm: Machine, name: str, short: str, args: Args) -> Value:

@@ -16,7 +16,7 @@ from jaxstatic_lint.engine.objects import Class, Instance, Native, Partial
 from jaxstatic_lint.engine.paths import Raised
 from jaxstatic_lint.engine.subscripts import content_of
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Union, Value
-from jaxstatic_lint.models.handles import is_absent
+from jaxstatic_lint.models.handles import State, is_absent
 
 MAX_DEPTH = 6
 SEQUENCES = ("tuple", "list", "sequence")
@@ -122,7 +122,7 @@ def _rebuilt(
             return rebuilt if type(rebuilt) is Instance else blurred(vm, instance)
         copy = instance.copy(vm)
         for name, value in instance.cells.items():
-            is_static = _is_static(instance.cls, registration, name, value)
+            is_static = is_static_field(instance.cls, registration, name, value)
             copy.cells[name] = UNKNOWN if is_static is None else value if is_static else child(value)
         if registration.reinitialises and (hook := copy.method("__post_init__")):
             hook.call(vm, Args(node, []))
@@ -133,9 +133,13 @@ def _rebuilt(
         return blurred(vm, instance)
 
 
-def _is_static(cls: Class, registration: Registration, name: str, value: Value) -> bool | None:
+def is_static_field(cls: Class, registration: Registration, name: str, value: Value) -> bool | None:
     if registration.only_arrays:
-        return None if type(value) in (Seq, Dict) else not (value.is_array or type(value) is Instance)
+        return (
+            None
+            if type(value) in (Seq, Dict)
+            else not (value.is_array or isinstance(value, Instance | State))
+        )
     record = cls.record
     if record is None or name not in record.fields:
         return None

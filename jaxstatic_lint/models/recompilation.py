@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
+from jaxstatic_lint.engine.handlers import called_name
 from jaxstatic_lint.engine.machine import Loop, Machine
 from jaxstatic_lint.engine.objects import Function, Partial
 from jaxstatic_lint.engine.values import COUNTER, SCALED_COUNTER, Const, Value
@@ -23,9 +24,7 @@ def _repeats_one_step(loop: Loop) -> bool:
     if isinstance(loop.node, ast.While):
         return True
     source = getattr(loop.node, "iter", None)
-    name = isinstance(source, ast.Call) and (
-        getattr(source.func, "id", "") or getattr(source.func, "attr", "")
-    )
+    name = called_name(source) if isinstance(source, ast.Call) else ""
     return name in ("range", "trange", "tqdm") or (loop.is_open and isinstance(loop.node, ast.For))
 
 

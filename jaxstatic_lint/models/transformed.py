@@ -55,7 +55,7 @@ class Transformed(CallableValue):
 
     def call(self, vm: Machine, args: Args) -> Value:
         vm.notes.count += 1
-        if vm.side is None or vm.catching:
+        if (vm.side is None and not args.is_open) or vm.catching:
             vm.notes.called.add(self)
         return self.run(vm, args) if vm.spend() else UNKNOWN
 

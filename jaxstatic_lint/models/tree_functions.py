@@ -79,7 +79,13 @@ def _map(vm: Machine, args: Args, leading: list[Value]) -> Value:
     function, trees = args.at(0, "f"), args.positional[1:] or [args.at(None, "tree")]
     if not is_absent(args.get(None, "is_leaf")) or args.is_open:
         return UNKNOWN
-    return _mapped(vm, lambda leaves: function.call(vm, Args(args.node, leading + leaves)), trees, args.node)
+    vm.notes.leaf_calls += 1
+    try:
+        return _mapped(
+            vm, lambda leaves: function.call(vm, Args(args.node, leading + leaves)), trees, args.node
+        )
+    finally:
+        vm.notes.leaf_calls -= 1
 
 
 @models(*_names("map"))

@@ -92,7 +92,7 @@ def _is_package(folder: str, probes: Probes) -> bool:
 
 def _project_roots(folder: str, probes: Probes) -> list[str]:
     """Those of the nearest `pyproject.toml`, after those of packages around a folder that is not one."""
-    roots = []
+    roots: list[str] = []
     is_inside = False
     while True:
         if _probe(os.path.join(folder, "pyproject.toml"), probes) == PRESENT:

@@ -25,7 +25,8 @@ def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
             f"`{shown(jitted.name)}` marks position {word} of {function} static, but a call leaves it out"
         )
         draft.help = "pass that argument by position in every call, or bind it with `functools.partial`"
-        draft.notes.append(("left out here", event.call, "the default is not filled in"))
+        draft.site, draft.label = event.call, "the default is not filled in"
+        draft.notes.append(("marked here", event.site, f"position {word} is marked static"))
     elif event.problem == "positional-only":
         draft.message = f"`static_argnames` names {word}, a positional-only parameter of {function}"
         draft.help = "mark it by its position, with `static_argnums`"

@@ -12,6 +12,12 @@ def check(event: Leaked, surroundings: Surroundings) -> Draft | None:
     if event.entry.fragile:
         return None
     trace = event.trace
+    if event.use is None:
+        message = f"{written(event.site)} changes NNX state that {traced_function(trace)} only closes over"
+        advice = "pass the module as an argument, to a transform from `flax.nnx`"
+        draft = Draft(event.site, message, "was made outside the trace", advice, raises_text=event.raises[0])
+        draft.notes.append(("traced here", trace.site, f"{traced_function(trace)} is traced"))
+        return draft
     message = f"{written(event.site)} keeps a tracer of {traced_function(trace)} after its trace has ended"
     advice = (
         "return the value and store it outside, or compute a constant under `jax.ensure_compile_time_eval()`"
@@ -21,8 +27,7 @@ def check(event: Leaked, surroundings: Surroundings) -> Draft | None:
     draft = Draft(event.site, message, "stores a tracer", advice, raises_text=event.raises[0])
     draft.notes.append(("traced here", trace.site, f"{traced_function(trace)} is traced"))
     draft.shows_calls = False
-    if event.use is not None:
-        draft.notes.append(("used here", event.use, "after the trace has ended"))
-        # JAX may notice only at a later use.
-        draft.raising = []
+    draft.notes.append(("used here", event.use, "after the trace has ended"))
+    # JAX may notice only at a later use.
+    draft.raising = []
     return draft

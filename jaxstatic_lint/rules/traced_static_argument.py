@@ -12,7 +12,9 @@ from jaxstatic_lint.rules.wording import parameter, traced_function, written
 
 
 def draft_of(site: Site, name: str, trace: Trace, value: Array, surroundings: Surroundings) -> Draft:
-    message = f"{written(site)} is traced, but is passed to static parameter {name} of {traced_function(trace)}"
+    message = (
+        f"{written(site)} is traced, but is passed to static parameter {name} of {traced_function(trace)}"
+    )
     otherwise = f"remove {name} from the static arguments, or compute it from static values only"
     remedy = make_static(value, surroundings) or Remedy(otherwise, [])
     draft = Draft(

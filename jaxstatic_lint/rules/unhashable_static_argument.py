@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.engine.containers import Dict, Seq
 from jaxstatic_lint.engine.objects import Instance
 from jaxstatic_lint.findings import Repair
-from jaxstatic_lint.models.events import UnhashableStatic
+from jaxstatic_lint.models.events import IncomparableField, UnhashableStatic
 from jaxstatic_lint.models.hashing import is_plain
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.remedies import marking_repair
@@ -46,4 +46,17 @@ def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
             f"remove {name} from the static arguments, or pass a tuple or a number if it sets a shape"
         )
         draft.repairs = marking_repair("unmark-static", event.trace, event.parameter)
+    return draft
+
+
+@rule("JXS101", IncomparableField)
+def check_field(event: IncomparableField, surroundings: Surroundings) -> Draft:
+    message = (
+        f"static field `{event.field}` holds an array, which {traced_function(event.trace)} "
+        "cannot compare with the one of an earlier call"
+    )
+    advice = f"make `{event.field}` an ordinary field, or keep its values in a tuple"
+    draft = Draft(event.site, message, "static fields must be comparable", advice)
+    draft.notes.append(("first call", event.earlier, f"`{event.field}` holds another array"))
+    draft.raises_text = "ValueError: Exception raised while checking equality of metadata fields"
     return draft
