@@ -146,7 +146,8 @@ class Analyser:
         error, _ = self._workspace.load(path)
         assert isinstance(error, UnreadableError)
         rule = RULES["JXS901"]
-        return Finding(rule.code, rule.name, rule.severity, error.reason, "", error.span)
+        advice = "correct the file, or leave it out with `exclude`"
+        return Finding(rule.code, rule.name, rule.severity, error.reason, advice, error.span)
 
 
 def _budget_note(span: Span) -> str:

@@ -1,4 +1,4 @@
-"""Where analysis starts in one file: its top level, its functions and methods, and its transformed functions."""
+"""Where analysis starts in one file: its top level, its functions and methods, and its transforms."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _DEFINITION = re.compile(r"[ \t]+def ")
 
 @dataclass(eq=False)
 class Start:
-    """One entry point. `fragile` names the defaults that are passed explicitly, to see whether they could be."""
+    """One entry point. `fragile` names the defaults that are passed, to see whether they can be."""
 
     kind: Literal["module", "function", "transformed"]
     function: Function | None = None

@@ -57,14 +57,10 @@ def narrow(vm: Machine, node: ast.expr, outcome: bool) -> None:
             is_none = outcome is (type(node.ops[0]) is ast.Is)
             _keep(vm, node.left, is_none, lambda value: value.is_none(vm))
             _settle_none(vm, node.left, is_none)
-    elif type(node) is ast.Call and type(node.func) is ast.Name and node.func.id == "isinstance":
-        if len(node.args) == 2 and type(subject := node.args[0]) is ast.Name:
-            _keep(
-                vm,
-                subject,
-                outcome,
-                lambda value: is_instance(vm, value, expressions.evaluate(vm, node.args[1])),
-            )
+    elif type(node) is ast.Call and getattr(node.func, "id", "") == "isinstance" and len(node.args) == 2:
+        subject, kind = node.args
+        if type(subject) is ast.Name:
+            _keep(vm, subject, outcome, lambda value: is_instance(vm, value, expressions.evaluate(vm, kind)))
 
 
 def _keep(vm: Machine, name: ast.Name, outcome: bool, decide: Callable[[Value], Truth]) -> None:

@@ -99,7 +99,7 @@ class Seq(Mutable):
 
 
 class Entries:
-    """A dict's content: `known` maps `key_of` a key to the pair. `rest` stands for values under other keys."""
+    """A dict's content: `known` maps `key_of` a key to the pair. `rest` is under any other key."""
 
     __slots__ = ("known", "rest")
 

@@ -80,4 +80,4 @@ class Library(Protocol):
         """A function keeps calling itself, and Python has had no chance to stop it."""
 
     def recalled(self, vm: Machine, result: Value, before: Args, now: Args) -> Value | None:
-        """The array that a call gave for arguments like these, moved to the new ones. None if it cannot be."""
+        """The array that a call gave for arguments like these, moved to the new ones if it can be."""

@@ -1,4 +1,4 @@
-"""Loops and comprehensions. Short ones are unrolled; the rest run twice, the second time on widened values."""
+"""Loops and comprehensions. Short ones are unrolled; the rest run twice, widening their values."""
 
 from __future__ import annotations
 

@@ -257,7 +257,7 @@ class Machine:
             write(owner, key, value)
 
     def rejoin(self, exits: list[Writes], is_final: bool = False) -> None:
-        """Take in what branches that left early wrote. Their variables matter only to closures, at the end."""
+        """Take in what branches that left early wrote. Their variables matter only at the end."""
         joiner, scope = self.joiner(True), self.frame.scope
         for writes in exits:
             for (owner, key), value in writes.items():

@@ -21,7 +21,7 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Scope(Mutable):
-    """`prefix` starts the qualified names of what is defined here. `redirects` holds `global` and `nonlocal`."""
+    """`prefix` starts the qualified names defined here. `redirects` holds `global` and `nonlocal`."""
 
     __slots__ = ("imports", "is_class", "owner", "parent", "prefix", "redirects", "source", "stars")
 
@@ -233,7 +233,7 @@ class Record:
 class Class(Mutable, Singleton):
     """Its cells are its attributes, and its traits under keys that no attribute can have.
 
-    `external` names the bases that only models know. The trait "opaque" says that unseen code has had a hand in it.
+    `external` names the bases that only models know. The trait "opaque": unseen code may have changed it.
     """
 
     __slots__ = ("external", "mro", "name", "node", "qualname", "scope")

@@ -119,7 +119,7 @@ class Value:
 
 
 class Unknown(Value):
-    """Anything at all. Instances other than `UNKNOWN` have an identity, so one can be seen to be used twice."""
+    """Anything at all. Instances other than `UNKNOWN` have an identity, so that a second use shows."""
 
     __slots__ = ("unhashable",)
 

@@ -30,7 +30,7 @@ family(Family("nnx", _define), *under(NNX, "Module Pytree Object"), *_VARIABLES)
 
 
 def note_mutation(vm: Machine, born: int, node: ast.AST) -> None:
-    """State may change only in the trace that made it. A transform gives its function a copy of what is passed."""
+    """State may change only in the trace that made it. What is passed to a transform is copied."""
     trace = vm.context.staging
     is_copying = trace is not None and trace.name.startswith(("jax.jit", "jax.lax.", f"{NNX}.jit"))
     if trace is not None and is_copying and vm.heap.is_older(born, trace.born):

@@ -19,7 +19,7 @@ from jaxstatic_lint.models.pytrees import BY_CONSTRUCTOR, Registration, register
 
 @dataclass(frozen=True)
 class Family:
-    """`define` gives a subclass its traits. `inherit` supplies an attribute that the library's base class has."""
+    """`define` gives a subclass its traits. `inherit` supplies the base class's attributes."""
 
     name: str
     define: Callable[[Machine, Class], None]

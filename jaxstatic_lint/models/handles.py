@@ -39,7 +39,7 @@ class Handle(Value):
 
 
 class LibraryTree(Value):
-    """A library's object that keeps its behaviour through a transform. One of its leaves may be a function."""
+    """A library's object that keeps its behaviour through a transform. A leaf may be a function."""
 
     __slots__ = ("holds_function", "name")
 

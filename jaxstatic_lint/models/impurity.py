@@ -14,8 +14,9 @@ from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.models.tracing import Trace
 
 _NUMPY_DRAWS = (
-    "rand randn randint random random_sample normal uniform standard_normal choice permutation binomial poisson "
-    "exponential beta gamma dirichlet multinomial multivariate_normal laplace lognormal gumbel integers"
+    "rand randn randint random random_sample normal uniform standard_normal choice permutation binomial "
+    "poisson exponential beta gamma dirichlet multinomial multivariate_normal laplace lognormal gumbel "
+    "integers"
 )
 _PYTHON_DRAWS = (
     "random randint randrange uniform gauss normalvariate choice choices sample getrandbits expovariate"

@@ -267,7 +267,7 @@ class PallasCall(Launcher):
 
 @transform(f"{TPU}.emit_pipeline", f"{GPU}.emit_pipeline", f"{GPU}.emit_pipeline_warp_specialized")
 class Pipeline(Launcher):
-    """The body gets a block of each operand. On a GPU the grid's indices come first, and a carry may come last."""
+    """The body gets a block of each operand. On a GPU the indices come first, and a carry may follow."""
 
     is_entry_point = False
 

@@ -34,7 +34,7 @@ REF_ERRORS = ("TypeError", "AttributeError", "ValueError", "AssertionError", "No
 class Ref(Value):
     """Unless it `is_single`, it may be any pytree of Refs, or None. `root` is None outside any trace.
 
-    For a Python value that was passed as an operand, `operand` is that argument and `kernel` the kernel's expression.
+    For a Python value passed as an operand, `operand` is that argument and `kernel` the kernel's expression.
     """
 
     __slots__ = ("is_single", "kernel", "operand", "root")

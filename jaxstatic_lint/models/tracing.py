@@ -72,7 +72,7 @@ class Root:
 
 
 class Context:
-    """Immutable. `staging` is the innermost trace that stages; `kernel` that of the `pallas_call` in force."""
+    """Immutable. `staging` is the innermost trace that stages; `kernel` that of a `pallas_call`."""
 
     __slots__ = ("is_disabled", "kernel", "memo_key", "staging", "traces", "watches_reads")
 

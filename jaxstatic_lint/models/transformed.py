@@ -17,7 +17,7 @@ from jaxstatic_lint.models.tracing import Wrapping
 
 
 class Transformed(CallableValue):
-    """`name` is the transform's full name. `options` is the call that configured it, with the function left out.
+    """`name` is the transform's full name. `options` is the call that configured it, less the function.
 
     `applied` is where the options are written: the decorator, the `partial` or the call. `wrapped` is
     where they meet the function.

@@ -38,7 +38,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What a rule may know beyond its event. `given_arrays`: the (function, parameter) pairs that get arrays."""
+    """What a rule may know beyond its event. `given_arrays` holds (function, parameter) pairs."""
 
     given_arrays: set[tuple[ast.AST, str]]
 

@@ -28,7 +28,9 @@ def check(event: Untraceable, surroundings: Surroundings) -> Draft | None:
             f"move that leaf out of {name}, or make it a static field (`eqx.filter_jit` does so by itself)"
         )
     elif not isinstance(trace.transformed, Jit) or not trace.transformed.numbers_option[1]:
-        draft.help = f"close over it, or bind it with `functools.partial`, instead of passing it to `{shown(trace.name)}`"
+        draft.help = (
+            f"close over it, or bind it with `partial`, instead of passing it to `{shown(trace.name)}`"
+        )
     elif (
         type(leaf) is Instance and (holds_arrays or leaf.cls.record is not None) and event.parameter != "self"
     ):

@@ -32,7 +32,8 @@ def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
         draft.help = "mark it by its position, with `static_argnums`"
     elif event.problem == "index" and signature is not None:
         count = len(signature.positional)
-        draft.message = f"`static_argnums` has {word}, but {function} takes {count} positional argument{'s' * (count != 1)}"
+        takes = f"{count} positional argument{'s' * (count != 1)}"
+        draft.message = f"`static_argnums` has {word}, but {function} takes {takes}"
         positions = ", ".join(f"{index} is `{p.name}`" for index, p in enumerate(signature.positional))
         draft.help = (
             f"{positions or 'it has no positions'}; mark keyword-only parameters with `static_argnames`"

@@ -42,7 +42,7 @@ def marking_repair(kind: RepairKind, trace: Trace, name: str) -> list[Repair]:
 
 
 def _sources(roots: tuple[Root, ...], surroundings: Surroundings, depth: int = 0) -> list[Root] | None:
-    """The arguments to mark and the calls to untrace, so that nothing is traced; None if that is not enough."""
+    """The arguments to mark and the calls to untrace; None if the value would still be traced."""
     found: list[Root] = []
     for root in roots:
         if root.kind == "staged":
@@ -98,7 +98,8 @@ def _marking_advice(trace: Trace, roots: list[Root]) -> str:
     if jitted.reads_signature and jitted.takes_names and all(names):
         listed = ", ".join(f'"{name}"' for name in names)
         if jitted.marking.numbers or jitted.marking.names:
-            return f"add {' and '.join(f'`{name}`' for name in names)} to the static arguments of {named(trace.function)}"
+            more = " and ".join(f"`{name}`" for name in names)
+            return f"add {more} to the static arguments of {named(trace.function)}"
         return (
             f"add static_argnames={listed if len(names) == 1 else f'({listed})'} to {named(trace.function)}"
         )
@@ -107,7 +108,7 @@ def _marking_advice(trace: Trace, roots: list[Root]) -> str:
 
 
 def cause_of(value: Array, surroundings: Surroundings) -> frozenset[object]:
-    """One missing marking is one cause, however often the value is used. An array's uses are each their own."""
+    """One missing marking is one cause, however often the value is used."""
     sources = _sources(value.roots, surroundings) if value.is_direct else None
     if sources:
         return frozenset((root.site.node, root.name) for root in sources)
@@ -137,7 +138,7 @@ def _from_origin(value: Array) -> str:
         return f"keep the constant in {written(root.site)} as a Python or NumPy value; or "
     if root is not None and root.kind == "argument" and root.passed == "static" and not root.outer:
         if root.is_member and isinstance(root.trace.transformed, Jit):
-            return f"make this part of `{root.name}` a static field, or pass it as a static argument of its own; or "
+            return f"make this part of `{root.name}` a static field, or a static argument of its own; or "
         if root.trace.short_name in (
             "cond",
             "switch",
@@ -147,7 +148,7 @@ def _from_origin(value: Array) -> str:
             "custom_jvp",
             "custom_vjp",
         ):
-            return f"if it never changes, close over it instead of passing it through `{shown(root.trace.name)}`; or "
+            return f"if it never changes, close over it and keep it out of `{shown(root.trace.name)}`; or "
     return ""
 
 

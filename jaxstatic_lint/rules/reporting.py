@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import importlib
+from itertools import pairwise
 
 from jaxstatic_lint.catalogue import RULES
 from jaxstatic_lint.engine.arguments import AssumedCall
@@ -33,7 +34,7 @@ def findings_of(events: list[Event], vm: Machine) -> list[Finding]:
         for code, check in CHECKS.get(type(event), ())
         if (draft := check(event, surroundings))
     ]
-    # Errors come first, so that a warning never hides one, and JXS102 explains a recursion that follows from it.
+    # Errors come first, so that no warning hides one. JXS102 explains a recursion that follows from it.
     drafts.sort(key=lambda item: (RULES[item[0]].severity != "error", item[0] == "JXS303"))
     findings: dict[tuple[Span, Span], Finding] = {}
     causes: set[object] = set()
@@ -122,7 +123,7 @@ def _calls(chain: list[Site], here: Site, roots: tuple[Root, ...]) -> list[Step]
         Step(_span(site), f"to {named(callee.function)}", "passed here")
         if roots and index < inside
         else Step(_span(site), f"calls {named(callee.function)}", "called here")
-        for index, (callee, site) in enumerate(zip(chain, chain[1 : outermost + 1], strict=False), 1)
+        for index, (callee, site) in enumerate(pairwise(chain[: outermost + 1]), 1)
         if type(site.node) is not AssumedCall
     ]
     return list(reversed(steps))[-MAX_CALLS:]

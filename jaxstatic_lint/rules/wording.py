@@ -66,7 +66,7 @@ def traced_function(trace: Trace) -> str:
 
 
 def parameter(name: str, slot: int | str | None) -> str:
-    return f"`{name}`" if name else f"argument {slot}"
+    return f"`{name}`" if name else f"at position {slot}"
 
 
 def origin(root: Root) -> str:

@@ -36,7 +36,7 @@ def programs():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("body", programs())
+@pytest.mark.parametrize("body", list(programs()))
 def test_the_analyser_agrees_with_jax(body, tmp_path):
     script = tmp_path / "program.py"
     script.write_text(PRELUDE + body, encoding="utf-8")
