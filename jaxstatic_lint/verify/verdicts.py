@@ -61,7 +61,8 @@ class Run:
             return [f"the command {_death(self.ending, True)}"]
         if not self.has("started"):
             return ["the command started no Python that we could watch (3.10 or later, without -I, -E or -S)"]
-        return [f"the command failed with status {self.ending.status}"] if self.ending.status else []
+        # A failed test is not among these: it keeps no other test from running.
+        return [event["reason"] for event in self.of_kind("aborted")][:1] if self.ending.status else []
 
 
 def _death(ending: Ending, had_started: bool) -> str:
@@ -95,6 +96,7 @@ def judge(number: int, finding: Finding, runs: Iterable[Run]) -> Verdict:
         return Verdict(finding, "inconclusive", "; ".join(dict.fromkeys(reasons)), evidence)
     reasons = [claim["reason"] for claim, _ in claims]
     if not any(claim["evidence"] == "observed" for claim, _ in claims):
-        is_command = any(run.path is None for run in runs)
-        reasons.insert(0, f"the {'command' if is_command else 'program'} did not run this line")
+        watched = next((run for run in runs if run.path is None), None)
+        ending = f", and ended with status {watched.ending.status}" if watched and watched.ending.status else ""
+        reasons.insert(0, f"the {'command' if watched else 'program'} did not run this line{ending}")
     return Verdict(finding, "unreached", "; ".join(list(dict.fromkeys(reasons))[:3]))

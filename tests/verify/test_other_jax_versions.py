@@ -16,10 +16,10 @@ PYTHONS = [os.path.abspath(python) for python in PYTHONS]
 EVERY_FAMILY = """
     from jax.experimental import pallas as pl
     @jax.jit
-    def several(x, n):
+    def several(x, n, m):
         y = jnp.zeros(n)
         if x.sum() > 0:
-            y = x[:n]
+            y = x[:m]
         return float(y[0])
     def kernel(x_ref, out_ref):
         out_ref[...] = x_ref + x_ref
@@ -35,7 +35,7 @@ EVERY_FAMILY = """
     def noisy(x):
         return x + np.random.rand()
     x = jnp.ones(4)
-    several(x, 2)
+    several(x, 2, 3)
     forever(1)
     shape = jax.ShapeDtypeStruct((4,), x.dtype)
     y = pl.pallas_call(copy, out_shape=shape)(x)
@@ -65,7 +65,7 @@ def test_findings_of_every_family_are_confirmed(python, version):
     Program("main.py", EVERY_FAMILY)
     done = run_command("--python", python, "--output-format", "json")
     found = {verdict["code"]: verdict for verdict in json.loads(done.stdout)}
-    assert " ".join(sorted(found)) == "JXS101 JXS201 JXS202 JXS301 JXS303 JXS404 JXS601 JXS603 JXS604 JXS605"
+    assert sorted(found) == [f"JXS{n}" for n in (101, 201, 202, 301, 302, 303, 404, 601, 603, 604, 605)]
     assert f"JAX {version} raised" in found["JXS201"]["reason"]
     assert done.returncode == 0, done.stdout
 

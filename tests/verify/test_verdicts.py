@@ -1,4 +1,4 @@
-"""Verdicts from a program's own run."""
+"""Verdicts from a program's own run. An `eval` hides an error from the analysis."""
 
 import pytest
 from verify_support import HEADER, Program, notebook, outcomes
@@ -58,7 +58,7 @@ def test_another_class_than_predicted_does_not_confirm(verify):
 
 
 def test_the_wrong_expression_of_the_right_statement_does_not_confirm(verify):
-    program = jitted("return jnp.roll(x, n), jnp.zeros(n)")
+    program = jitted("return jnp.roll(x, n), eval('jnp').zeros(n)")
     verdicts = verify(program.finding("JXS201", "jnp.roll(x, n)", function="f", traced="x n"))
     assert [verdict.name for verdict in verdicts] == ["inconclusive", "unpredicted"]
 
@@ -100,11 +100,18 @@ def test_an_earlier_failure_is_inconclusive_and_named(verify, statement, cause):
 
 
 def test_a_missed_error_is_unpredicted(verify):
-    jitted("return x[:n]")
+    jitted("return x[: eval('n')]")
     [verdict] = verify.report([], ["main.py"]).verdicts
     assert outcomes([verdict]) == ["unpredicted observed"]
     assert (verdict.finding.span.start, verdict.finding.raises) == (Position(5, 12), ("IndexError",))
     assert [step.span.start.row for step in verdict.finding.trace] == [6]
+
+
+def test_an_error_whose_finding_was_left_out_gets_a_note(verify):
+    jitted("return x[:n]")
+    report = verify.report([], ["main.py"])
+    assert report.verdicts == []
+    assert [note.partition("; ")[2] for note in report.notes] == ["`check` reports it at main.py:5 as JXS202"]
 
 
 @pytest.mark.parametrize(
@@ -208,7 +215,7 @@ def test_a_notebook_runs_in_its_folder_and_places_name_cells(verify):
         "import asyncio\nawait asyncio.sleep(0)\nexec(open('sizes.py').read())\ndisplay(SIZE)",
         "@jax.jit\ndef f(n):\n    return 'é' and jnp.zeros(n)",
         "%time f(SIZE)",
-        "jax.jit(lambda x: float(x))(1.0)",
+        "jax.jit(lambda x: eval('float')(x))(1.0)",
         "jnp.ones(2)[0] = 1",
     )
     program = Program("study/notes.ipynb", cells, header="")

@@ -99,6 +99,13 @@ def test_a_command_is_watched():
     assert done.returncode == 1
 
 
+def test_a_command_that_dies_early_is_inconclusive_and_the_cause_is_named():
+    Program("main.py", "import no_such_module\nimport jax, jax.numpy as jnp\n" + SHAPE, header="")
+    status, [found] = as_json("--", sys.executable, "main.py")
+    assert (status, found["verdict"]) == (1, "inconclusive")
+    assert "an import failed at main.py:1: ModuleNotFoundError" in found["reason"]
+
+
 def test_a_command_that_starts_no_python_is_inconclusive():
     Program("model.py", SHAPE)
     status, [found] = as_json("--", "true")

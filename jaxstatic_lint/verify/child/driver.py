@@ -16,9 +16,8 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from . import watcher as watching
-from .errors import is_out_of_memory, is_tracing_error
+from .errors import is_tracing_error, why_it_stopped
 from .frames import entries, is_users, path_of, real_path
-from .journal import mention, summary
 from .places import parse
 from .rewriting import STEPPER, rewrite
 from .stepping import Stepper
@@ -97,27 +96,9 @@ def _run(watcher: Watcher, job: dict[str, Any], load: Callable[[], None]) -> boo
             first <= own_rows[0] <= last for first, last in job["main_blocks"]
         )
         is_tracing = bool(predictions_of(error)) or is_tracing_error(error)
-        watcher.journal.write(
-            "trouble",
-            reason=_cause(error) + (f" at {mention(*places[-1])}" if places else "") + _details(error),
-            is_tracing=is_tracing,
-        )
+        watcher.journal.write("trouble", reason=why_it_stopped(error), is_tracing=is_tracing)
         return bool(own_rows) and (in_main_block or is_tracing)
     return True
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, SystemExit):
-        return f"the program called sys.exit({'' if error.code is None else repr(error.code)[:100]})"
-    if isinstance(error, ImportError):
-        return "an import failed"
-    if isinstance(error, EOFError):
-        return "the program wanted input, but gets no stdin,"
-    return "the program ran out of memory" if is_out_of_memory(error) else "the program raised an exception"
-
-
-def _details(error: BaseException) -> str:
-    return "" if isinstance(error, SystemExit) else f": {summary(error)}"
 
 
 def _compile(watcher: Watcher, filename: str, flags: int = 0) -> CodeType:

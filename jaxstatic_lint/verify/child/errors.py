@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from enum import Enum
 from types import FrameType, TracebackType
 
-from .frames import entries, is_in_jax, is_users
-from .journal import message_of
+from .frames import entries, is_in_jax, is_users, path_of
+from .journal import mention, message_of, summary
 from .tracers import is_tracer
 
 
@@ -146,7 +146,18 @@ def is_tracing_error(error: BaseException) -> bool:
     return kind_of(error) not in (None, Kind.MENTIONS_TRACER)
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or bool(
-        re.search("RESOURCE_EXHAUSTED|Out of memory", message_of(error))
-    )
+def why_it_stopped(error: BaseException) -> str:
+    """For an exception that has ended the program."""
+    trail = [entry for entry in entries(error.__traceback__) if is_users(entry.tb_frame.f_code)]
+    place = f" at {mention(path_of(trail[-1].tb_frame.f_code), trail[-1].tb_lineno)}" if trail else ""
+    if isinstance(error, SystemExit):
+        return f"the program called sys.exit({'' if error.code is None else repr(error.code)[:100]}){place}"
+    if isinstance(error, ImportError):
+        cause = "an import failed"
+    elif isinstance(error, EOFError):
+        cause = "the program wanted input, but gets no stdin,"
+    elif isinstance(error, MemoryError) or re.search("RESOURCE_EXHAUSTED|Out of memory", message_of(error)):
+        cause = "the program ran out of memory"
+    else:
+        cause = "the program raised an exception"
+    return f"{cause}{place}: {summary(error)}"

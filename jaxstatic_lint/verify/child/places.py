@@ -144,6 +144,15 @@ class Sources:
         return Spot(self.file(path), (row, column), (end_row, end_column))
 
 
+def _defaulted(function: Function | None) -> set[str]:
+    if function is None:
+        return set()
+    given = function.args
+    positional = zip([*given.posonlyargs, *given.args][::-1], given.defaults, strict=False)
+    keywords = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    return {parameter.arg for parameter, default in (*positional, *keywords) if default}
+
+
 class Target:
     """One finding. See `plan.py` in the parent for the fields."""
 
@@ -161,7 +170,10 @@ class Target:
         self.function = None if self.entry_kind == "module" else self.entry.defined
         self.owner: str = fields["owner"]
         self.transform = fields["transform"] and sources.spot(fields["transform"])
-        self.traced: set[str] = {*fields["traced"], *([self.subject] if self.code == "JXS105" else [])}
+        self.traced: set[str] = set(fields["traced"])
+        if self.code == "JXS105":
+            # The claim is about this default alone, and passing another may fail first.
+            self.traced = (self.traced - _defaulted(self.function)) | {self.subject}
 
     @property
     def spots(self) -> list[Spot]:

@@ -133,9 +133,15 @@ class StaleStateWitness(Witness):
             if isinstance(node, ast.Attribute) and node.attr == name:
                 owner = peek(node.value, frame)
             elif isinstance(node, ast.Name) and node.id == name:
-                owner = frame if name in frame.f_code.co_freevars else frame.f_globals
+                if name in frame.f_code.co_freevars:
+                    owner = frame
+                elif name not in (*frame.f_code.co_varnames, *frame.f_code.co_cellvars):
+                    owner = frame.f_globals
+        if owner is UNKNOWN:
+            self.report("unreached", f"the line was traced, but we saw it read no outside state `{name}`")
+            return
         reading = _Reading(owner, name)
-        if owner is not UNKNOWN and on_each_run(frame, lambda: self._ran(reading)):
+        if on_each_run(frame, lambda: self._ran(reading)):
             self._readings.append(reading)
         self.report(
             "unreached", f"`{name}` was read while tracing, but we saw no such trace run after a change"

@@ -12,7 +12,7 @@ from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from . import error_witnesses, warning_witnesses
-from .errors import causes, is_tracing_error
+from .errors import causes, is_tracing_error, why_it_stopped
 from .events import Interest, listen
 from .frames import entries, instruction_span, is_in_jax, is_users, path_of, stack, watched_paths
 from .journal import Claim, Journal, mention, summary
@@ -202,8 +202,11 @@ class Watcher:
 
     def unwound(self, frame: FrameType, error: BaseException) -> None:
         self._open.pop(frame, None)
-        if not _has_users_handler(frame):
-            self.escaped(error)
+        if _has_users_handler(frame):
+            return
+        self.escaped(error)
+        if frame.f_code.co_name == "<module>" and isinstance(error, Exception) and not self.plan["job"]:
+            self.journal.write("aborted", reason=why_it_stopped(error))
 
     def escaped(self, error: BaseException) -> None:
         """No code of the user's caught this."""
