@@ -108,10 +108,10 @@ def test_another_build_of_the_linter_does_not_use_the_cache(project):
     build = project.scratch / "build" / "jaxstatic_lint"
     shutil.copytree(REPOSITORY / "jaxstatic_lint", build)
     catalogue = build / "catalogue.py"
-    catalogue.write_text(catalogue.read_text().replace("traced-shape", "other-name"))
-    assert project.findings()[0]["name"] == "traced-shape"
-    assert project.findings(env={"PYTHONPATH": str(build.parent)})[0]["name"] == "other-name"
-    assert project.findings()[0]["name"] == "traced-shape"
+    catalogue.write_text(catalogue.read_text().replace('shape", "error"', 'shape", "warning"'))
+    assert project.findings()[0]["severity"] == "error"
+    assert project.findings(env={"PYTHONPATH": str(build.parent)})[0]["severity"] == "warning"
+    assert project.findings()[0]["severity"] == "error"
 
 
 @pytest.mark.parametrize(

@@ -62,11 +62,17 @@ def test_jobs_order_and_the_cache_change_nothing(fixtures, expected):
 
 
 def test_flake8_agrees(fixtures, expected):
-    rows = fixtures.flake8("--jobs=2").stdout.splitlines()
+    rows = fixtures.flake8("--jobs=2", "--select=JXS,E999").stdout.splitlines()
+    # flake8 reports a syntax error itself, and runs no plugin on that file.
+    unparsed = [row for row in rows if " E999 " in row]
+    assert [row.split(":")[0] for row in unparsed] == [
+        f"./{finding['filename']}" for finding in expected if finding["code"] == "JXS901"
+    ]
+    rows = [row for row in rows if row not in unparsed]
     wanted = [
         "./{filename}:{location[row]}:{location[column]}: {code} {message}".format(**finding)
         for finding in expected
-        if "cell" not in finding
+        if "cell" not in finding and finding["code"] != "JXS901"
     ]
     assert sorted(row.split(" (at ")[0] for row in rows) == sorted(row.split(" (at ")[0] for row in wanted)
 

@@ -113,8 +113,8 @@ async def test_a_notebook_is_analysed_in_order_and_reported_by_cell(project):
         editor.client.notebook_document_did_change(lsp.DidChangeNotebookDocumentParams(identifier, event))
 
     title, imports, step, added = (f"vscode-notebook-cell:/n.ipynb#{name}" for name in "ABCD")
-    kinds = {title: lsp.NotebookCellKind.Markup}
-    cell = {uri: lsp.NotebookCell(kinds.get(uri, 2), uri) for uri in (title, imports, step, added)}
+    cell = {uri: lsp.NotebookCell(lsp.NotebookCellKind.Code, uri) for uri in (imports, step, added)}
+    cell[title] = lsp.NotebookCell(lsp.NotebookCellKind.Markup, title)
     header, _, body = CALLER.partition("\n\n\n")
     async with running_editor(project.write({"n.ipynb": notebook(), "helper.py": HELPER})) as editor:
         items = [
