@@ -19,6 +19,7 @@ _Collection = cst.Tuple | cst.List | cst.Set
 def mark_static(draft: Draft, repair: Repair) -> str:
     site = read_site(draft.names, draft.find(repair.target, ast.expr))
     call = _as_call(draft, site)
+    _refuse_shardings(call)
     if {repair.name, repair.index} & {*_entries(call, "donate_argnames"), *_entries(call, "donate_argnums")}:
         raise NoFixError
     wanted = _markings_to_add(draft, site, call, repair)
@@ -31,6 +32,7 @@ def mark_static(draft: Draft, repair: Repair) -> str:
 
 def unmark_static(draft: Draft, repair: Repair) -> str:
     site, call = _site_with_options(draft, repair)
+    _refuse_shardings(call)
     parameters = site.positional_parameters
     unwanted = {repair.name, repair.index}
     if repair.name in parameters:
@@ -71,6 +73,12 @@ def rename_static(draft: Draft, repair: Repair) -> str:
             call = _with_entry(call, keyword, name, quote)
     draft.replace(node, call)
     return f"Replace `{repair.name}` with `{repair.replacement}`"
+
+
+def _refuse_shardings(call: cst.Call) -> None:
+    """`in_shardings` has an entry for each dynamic argument, so their number must stay."""
+    if _is_given(call, "in_shardings"):
+        raise NoFixError
 
 
 def _describe(repair: Repair) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 import libcst as cst
 
@@ -13,6 +14,7 @@ from jaxstatic_lint.fixes.names import Names
 from jaxstatic_lint.fixes.sequences import has_comment
 
 _ARRAY_MAKERS = ("jax.numpy.array", "jax.numpy.asarray")
+_JAX_ONLY_ATTRIBUTES = ("at", "block_until_ready", "sharding", "devices", "weak_type", "aval")
 _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber)
 
 
@@ -31,9 +33,12 @@ def _untrace(draft: Draft, call: ast.Call, name: str) -> None:
     numpy_name = equivalents.numpy_name(name)
     if numpy_name is None or any(keyword.arg not in equivalents.NUMPY_KEYWORDS for keyword in call.keywords):
         raise NoFixError
+    uses = list(_array_uses(draft.names, call))
+    if any(map(_needs_jax, uses)):
+        raise NoFixError
     is_plain = not call.keywords and not any(isinstance(argument, ast.Starred) for argument in call.args)
     new = None
-    if is_plain and not has_comment(current) and not _needs_array_methods(draft.names, call):
+    if is_plain and not has_comment(current) and not uses:
         new = _python_form(draft, call, current, numpy_name)
     draft.replace(call, new or current.with_changes(func=draft.spell(f"numpy.{numpy_name}", call)))
 
@@ -98,8 +103,15 @@ def _fitted(draft: Draft, call: ast.Call, value: cst.BaseExpression) -> cst.Base
     return _parenthesised(value) if binds_operand or is_loose or "\n" in code_of(value) else value
 
 
-def _needs_array_methods(names: Names, call: ast.Call) -> bool:
-    """Whether the result meets `.astype` or an index, at once or through a variable."""
+def _needs_jax(use: ast.Attribute | ast.Subscript) -> bool:
+    """NumPy's arrays lack some attributes, and reject an index that turns out to be traced."""
+    if isinstance(use, ast.Attribute):
+        return use.attr in _JAX_ONLY_ATTRIBUTES
+    return any(isinstance(node, ast.Name) for node in ast.walk(use.slice))
+
+
+def _array_uses(names: Names, call: ast.Call) -> Iterator[ast.Attribute | ast.Subscript]:
+    """Where the result meets an attribute or an index, at once or through a variable."""
     pending: list[ast.AST] = [call]
     seen = set()
     while pending:
@@ -109,14 +121,13 @@ def _needs_array_methods(names: Names, call: ast.Call) -> bool:
             continue
         seen.add(node)
         if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node:
-            return True
-        if isinstance(parent, ast.BinOp | ast.UnaryOp):
+            yield parent
+        elif isinstance(parent, ast.BinOp | ast.UnaryOp):
             pending.append(parent)
         elif isinstance(parent, ast.Assign):
             pending += [
                 u for t in parent.targets if isinstance(t, ast.Name) for u in names.references(t, t.id)
             ]
-    return False
 
 
 def _is_numbers(names: Names, node: ast.expr) -> bool:

@@ -136,6 +136,7 @@ def test_the_repairs_of_one_finding_make_one_fix():
         "jax.jit(f, static_argnames=(*STATIC, 'm'))",
         "jax.jit(f, **options)",
         "jax.jit(f, donate_argnums=2)",
+        "jax.jit(f, in_shardings=(None, None, None))",
         "partial(jax.jit, static_argnums=1)",
         "unknown(f)",
     ],

@@ -129,6 +129,13 @@ def test_no_fix_without_a_true_equivalent(call):
     assert fixed(HEAD + call, untrace(call)) is None
 
 
+@pytest.mark.parametrize("use", ["(steps + 1).at[0].set(2)", "steps[k]"])
+def test_no_fix_where_the_value_is_also_used_as_only_a_jax_array_can_be(use):
+    text = HEAD + f"def f(k):\n    steps = jnp.arange(4)\n    return jnp.zeros(steps[2]), {use}\n"
+    assert fixed(text, untrace("jnp.arange(")) is None
+    assert "steps = np.arange(4)" in fixed(text.replace(use, "k"), untrace("jnp.arange("))
+
+
 VECTOR, MATRIX = np.array([3, 0, -7]), np.array([[1, 2], [3, 4]])
 SAMPLES = [
     (2.5,),
