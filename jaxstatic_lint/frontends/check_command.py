@@ -79,6 +79,7 @@ class _Run:
             select=arguments.select, ignore=arguments.ignore, exclude=arguments.exclude
         )
         self._baseline = None
+        self._hidden = 0
         if arguments.baseline is not None:
             self._baseline = Baseline(arguments.baseline, may_be_new=arguments.write_baseline)
         self._cache_dir = None if arguments.no_cache else arguments.cache_dir or default_cache_dir()
@@ -103,7 +104,9 @@ class _Run:
                 progress=progress,
             )
         if self._baseline and not self._arguments.write_baseline:
-            return self._baseline.subtract(result)
+            left = self._baseline.subtract(result)
+            self._hidden = len(result.findings) - len(left.findings)
+            return left
         return result
 
     def write_baseline(self, result: Result) -> int:
@@ -150,7 +153,8 @@ class _Run:
         self._print_troubles(result)
         if result.files and output_format not in ("json", "sarif"):
             applied = f"Applied {plural(fixes_applied, 'fix')}. " if fixes_applied else ""
-            print(applied + _summary(result) + self._fix_hint(result), file=sys.stderr)
+            hidden = f" {self._hidden} hidden by the baseline." if self._hidden else ""
+            print(applied + _summary(result) + hidden + self._fix_hint(result), file=sys.stderr)
         return self._status(result)
 
     def _print_troubles(self, result: Result) -> None:

@@ -23,8 +23,8 @@ commands:
   server   start the language server
 
 options:
-  -h, --help  show this help; after a command, show that command's
-  --version   show the version
+  -h, --help     show this help; after a command, show that command's
+  -V, --version  show the version
 """
 COMMANDS = ("check", "verify", "rule", "server")
 INTERRUPTED = 130
@@ -72,8 +72,13 @@ def _dispatch(argv: list[str]) -> int:
         print(HELP, end="", file=sys.stderr)
         return 2
     command, *rest = argv
-    if command in ("-h", "--help", "--version"):
-        print(f"jaxstatic-lint {__version__}" if command == "--version" else HELP.rstrip())
+    if command in ("-V", "--version"):
+        print(f"jaxstatic-lint {__version__}")
+        return 0
+    if command == "help" and rest and rest[0] in COMMANDS:
+        return _dispatch([rest[0], "--help"])
+    if command in ("-h", "--help", "help"):
+        print(HELP, end="")
         return 0
     if command == "server":
         return _serve(rest)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -26,7 +27,9 @@ class Accepted(NamedTuple):
     entry: str
 
     def key(self, *, exact: bool) -> tuple[str, ...]:
-        return self.filename, self.code, "".join(self.source.split()), self.entry if exact else ""
+        parts = self.filename, self.code, "".join(self.source.split()), self.entry if exact else ""
+        # File systems differ in how they spell an accent.
+        return tuple(unicodedata.normalize("NFC", part) for part in parts)
 
 
 class Baseline:

@@ -30,7 +30,11 @@ def test_accepted_findings_survive_shifts_and_reformatting(project):
     edited = SHAPE.replace("    return x + jnp.zeros(steps)", "  return x+jnp.zeros( steps )  # later")
     edited = "\n\n" + edited.replace("simulate", "renamed").replace("\n", "\r\n")
     project.write({"a.py": edited, "n.ipynb": notebook("x = 1", "\n" + BRANCH)})
-    assert project.run("check", *USE).returncode == 0
+    done = project.run("check", *USE)
+    assert (done.returncode, done.stderr) == (
+        0,
+        "No problems in 2 files checked. 2 hidden by the baseline.\n",
+    )
     project.write({"a.py": edited + BRANCH, "b.py": SHAPE})
     assert project.brief(*USE) == [("a.py", 18, "JXS301"), ("b.py", 7, "JXS201")]
 
@@ -45,6 +49,12 @@ def test_the_baseline_moves_with_its_project(project):
     accept(project.write({"src/a.py": SHAPE}))
     shutil.copytree(project.root, project.scratch / "clone")
     assert project.brief("--baseline", "../baseline.json", cwd="../clone/src") == []
+
+
+def test_an_accent_in_a_name_may_be_composed_or_not(project):
+    accept(project.write({"caf\u00e9.py": SHAPE}))
+    (project.root / "caf\u00e9.py").rename(project.root / "cafe\u0301.py")
+    assert project.brief(*USE) == []
 
 
 def test_a_partial_run_keeps_what_it_did_not_look_at(project):

@@ -76,7 +76,7 @@ def test_help_and_version(project):
     assert project.run("--version").stdout == f"jaxstatic-lint {__version__}\n"
     assert "verify" in project.execute(sys.executable, "-m", "jaxstatic_lint", "--help").stdout
     assert "--write-baseline" in project.run("check", "--help").stdout
-    assert "--timeout" in project.run("verify", "--help").stdout
+    assert "--timeout" in project.run("help", "verify").stdout
     assert project.run().returncode == 2
 
 

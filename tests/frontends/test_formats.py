@@ -65,7 +65,7 @@ def test_carets_stand_under_the_fault(finding, before, cells):
 
 def test_full_groups_findings_that_share_a_last_step(project):
     text = project.write({"a.py": CALLER, "b.py": CALLER, "helper.py": HELPER}).run("check").stdout
-    assert text.count("JXS201 error") == 1
+    assert text.count("JXS201 error") == text.count("sets the shape") == 1
     for expected in (
         "--> a.py:7:",
         "--> helper.py:5:",

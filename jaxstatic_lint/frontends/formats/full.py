@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from jaxstatic_lint.findings import Finding, Span
 from jaxstatic_lint.frontends.terminal import paint, place, printable
@@ -36,6 +37,10 @@ def render_finding(
         label = finding.label if span == finding.last_step else ""
         rows += _excerpt(lines.get(span, ""), span, label, finding.severity, gutter, colour)
 
+    if len(spans) > 1:
+        # The second excerpt already shows the step that is the fault itself.
+        steps = (step for step in finding.trace if (step.span, step.message) != (spans[1], finding.message))
+        finding = replace(finding, trace=tuple(steps))
     rows += [f"  {row}" for row in explanation(finding, colour, others)]
     return "\n".join(rows)
 
@@ -52,7 +57,8 @@ def explanation(finding: Finding, colour: bool = False, others: Sequence[Finding
         flags = "--fix" if finding.fix.applicability == "safe" else "--fix --unsafe-fixes"
         advice.append(("fix", f"{finding.fix.message} ({flags})"))
     for other in others:
-        advice.append(("also reached from", f"{place(other.span)}  {other.message}"))
+        news = "" if other.message == finding.message else f"  {other.message}"
+        advice.append(("also reached from", place(other.span) + news))
         if other.help and ("help", other.help) not in advice:
             advice.append(("help", other.help))
     return rows + [f"{paint(f'{label}:', 'help', colour)} {printable(text)}" for label, text in advice]
