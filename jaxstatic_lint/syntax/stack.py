@@ -53,6 +53,15 @@ def _raised_recursion_limit() -> Iterator[None]:
             sys.setrecursionlimit(_replaced_limits.pop())
 
 
+def _in_large_frame(function: Callable[[], _T]) -> _T:
+    return function()
+
+
+# CPython maps and unmaps a 16 KB chunk of frames each time that a recursion crosses a chunk's end. A frame
+# of just over 512 KB gets a chunk of 1 MB, whose other half holds the frames that follow.
+_in_large_frame.__code__ = _in_large_frame.__code__.replace(co_stacksize=1 << 16)
+
+
 def with_deep_stack(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
     """Call `function` with room for `RECURSION_LIMIT` frames. A nested call costs nothing.
 
@@ -68,7 +77,7 @@ def with_deep_stack(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.
     def run() -> None:
         try:
             with _raised_recursion_limit():
-                results.append(function(*args, **kwargs))
+                results.append(_in_large_frame(lambda: function(*args, **kwargs)))
         except BaseException as error:
             errors.append(error)
         finally:
