@@ -17,14 +17,18 @@ from jaxstatic_lint.engine.machine import STEP_BUDGET, Machine
 from jaxstatic_lint.engine.modules import Module, Modules
 from jaxstatic_lint.engine.objects import Class, Descriptor, Function, Instance, Scope
 from jaxstatic_lint.engine.paths import Event, Raised, Side, Site
+from jaxstatic_lint.engine.thrift import Thrift
 from jaxstatic_lint.engine.values import UNKNOWN, Value
 from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.models.pallas import Launcher
 from jaxstatic_lint.models.tracing import Wrapping
 from jaxstatic_lint.models.transformed import Transformed
+from jaxstatic_lint.project.files import is_test_file
 
 MAX_NESTING = 6
+#: With made-up arguments, deep calls find little that their own entry points do not. Tests are run anyway.
+FUNCTION_STEP_BUDGET, TEST_STEP_BUDGET = 1200, 300
 _CONSTRUCTORS = ("__init__", "__post_init__", "setup")
 _ASSIGNED = re.compile(
     r"^[ \t]*([\w., ()]*self\.[\w., ()]+?)[ \t]*(?::[^=\n]+)?[-+*/|&@]?=(?!=)", re.MULTILINE
@@ -73,6 +77,7 @@ class Explorer:
         self.truncated: list[Site] = [module.vm.truncated_at] if module.vm.truncated_at else []
         self._started: set[object] = set()
         self._reached: set[int] = set()
+        self._thrift = Thrift()
 
     def run(self) -> list[Event]:
         vm, loaded = self.vm, self.loaded
@@ -128,10 +133,16 @@ class Explorer:
             self.truncated.append(self.vm.truncated_at)
             self.vm.truncated_at = None
 
+    def _budget(self, start: Start) -> int:
+        if start.kind != "function":
+            return STEP_BUDGET
+        return TEST_STEP_BUDGET if is_test_file(self.source.path) else FUNCTION_STEP_BUDGET
+
     def _attempt(self, start: Start, action: Callable[[], Value], side: Side | None = None) -> Value:
         vm = self.vm
         context = vm.context
-        vm.entry, vm.side, vm.steps, vm.latest_fork = start, side, STEP_BUDGET, vm.heap.base
+        vm.entry, vm.side, vm.latest_fork = start, side, vm.heap.base
+        vm.steps, vm.thrift = self._budget(start), self._thrift if start.kind == "function" else None
         vm.frame.statement = None
         try:
             return action()

@@ -10,12 +10,13 @@ from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import Seq, named_entries
 from jaxstatic_lint.engine.heap import Mutable
 from jaxstatic_lint.engine.machine import Frame, Machine
-from jaxstatic_lint.engine.objects import Function, Scope
+from jaxstatic_lint.engine.objects import CallableValue, Function, Instance, Scope
 from jaxstatic_lint.engine.paths import Raised
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Static, Value
 
 MAX_DEPTH = 60
 MAX_REENTRIES = 3
+NEAR_DEPTH = 1
 
 
 class Summary(NamedTuple):
@@ -25,8 +26,30 @@ class Summary(NamedTuple):
 
 def run_function(vm: Machine, function: Function, args: Args) -> Value:
     if vm.steps <= 0 or vm.depth >= MAX_DEPTH:
-        vm.truncate(args.node)
-        return vm.escape(args)
+        return _not_followed(vm, args)
+    thrift = vm.thrift
+    if thrift is None or not vm.depth:
+        return _follow(vm, function, args)
+    callee, steps = (function.node, bool(vm.context.traces)), vm.steps
+    if not thrift.admits(callee, vm.depth <= NEAR_DEPTH):
+        return _not_followed(vm, args)
+    try:
+        return _follow(vm, function, args)
+    finally:
+        thrift.note(callee, steps - vm.steps)
+
+
+def _not_followed(vm: Machine, args: Args) -> Value:
+    vm.truncate(args.node)
+    for value in args.values():
+        if type(value) is Instance and (value.cls.record is None or value.cls.record.hashing != "fields"):
+            for name, held in list(value.cells.items()):
+                if not isinstance(held, CallableValue):
+                    vm.heap.write(value, name, UNKNOWN)
+    return vm.escape(args)
+
+
+def _follow(vm: Machine, function: Function, args: Args) -> Value:
     if function.node in vm.active and not _may_reenter(vm, function, args):
         vm.cycles += 1
         return UNKNOWN

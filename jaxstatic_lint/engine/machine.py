@@ -13,6 +13,7 @@ from jaxstatic_lint.engine.heap import Heap, Writes
 from jaxstatic_lint.engine.joins import Joiner
 from jaxstatic_lint.engine.objects import Class, Function, Instance, Partial, Scope
 from jaxstatic_lint.engine.paths import Event, Raised, Side, Site, catches
+from jaxstatic_lint.engine.thrift import Thrift
 from jaxstatic_lint.engine.values import DOUBT, EITHER, UNKNOWN, Truth, Union, Value
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ class Machine:
         self.frame = Frame(scope, None, None, None)
         self.depth = 0
         self.steps = STEP_BUDGET
+        self.thrift: Thrift | None = None
         self.truncations = 0
         self.truncated_at: Site | None = None
         self.side: Side | None = None

@@ -1,4 +1,4 @@
-"""Fingerprints of what import resolution and parsing looked at."""
+"""Fingerprints of what import resolution and parsing looked at, and what a path says of its file."""
 
 from __future__ import annotations
 
@@ -34,3 +34,8 @@ def fingerprint(path: str, like: str = "") -> str:
             return digest(file.read())
     except OSError:
         return MISSING
+
+
+def is_test_file(path: str) -> bool:
+    name = os.path.basename(path)
+    return name.startswith("test_") or name.endswith(("_test.py", "_tests.py"))

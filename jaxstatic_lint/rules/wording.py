@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import os
 
 from jaxstatic_lint.engine.objects import Function
 from jaxstatic_lint.engine.paths import Site
 from jaxstatic_lint.models.tracing import Root, Trace
+from jaxstatic_lint.project.files import is_test_file
 
 MAX_QUOTED = 48
 _SHORT_NAMES = (
@@ -66,7 +66,7 @@ def traced_function(trace: Trace) -> str:
 
 
 def parameter(name: str, slot: int | str | None) -> str:
-    return f"`{name}`" if name else f"at position {slot}"
+    return f"`{name}`" if name else f"`args[{slot}]`"
 
 
 def origin(root: Root) -> str:
@@ -97,9 +97,8 @@ def origin(root: Root) -> str:
 
 def is_test(site: Site) -> bool:
     """Tests repeat keys, compile anew and drop results on purpose."""
-    for step in site.chain():
-        name = os.path.basename(step.source.path)
-        in_test_file = name.startswith("test_") or name.endswith(("_test.py", "_tests.py"))
-        if in_test_file or (step.function is not None and step.function.name.startswith("test_")):
-            return True
-    return False
+    return any(
+        is_test_file(step.source.path)
+        or (step.function is not None and step.function.name.startswith("test_"))
+        for step in site.chain()
+    )
