@@ -6,8 +6,9 @@ import ast
 
 from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.values import Const, Static, Union, Unknown, Value
+from jaxstatic_lint.engine.values import UNKNOWN, Const, Static, Union, Unknown, Value
 from jaxstatic_lint.findings import Fact, Position, Span, State
+from jaxstatic_lint.models.annotations import NUMERIC
 from jaxstatic_lint.models.arrays import Array
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.models.refs import Ref
@@ -19,6 +20,8 @@ from jaxstatic_lint.syntax.source import Source
 class FactRecorder:
     def __init__(self) -> None:
         self._seen: dict[tuple[ast.AST, State, str], tuple[Source, str, bool]] = {}
+        #: Static arguments of unknown content, so that their uses are described as their parameter is.
+        self._marked: dict[Value, tuple[State, str]] = {}
 
     def observe(self, vm: Machine, node: ast.AST, name: str, value: Value) -> None:
         traces = vm.context.traces
@@ -27,7 +30,9 @@ class FactRecorder:
         trace: Trace = traces[-1]
         is_parameter = type(node) is ast.arg and vm.frame.function is trace.function
         for option in value.options if type(value) is Union else (value,):
-            if described := _describe(option, name, trace, is_parameter):
+            if described := _describe(option, name, trace, is_parameter) or self._marked.get(option):
+                if is_parameter and isinstance(option, Unknown) and option not in (UNKNOWN, NUMERIC):
+                    self._marked[option] = described
                 self._seen.setdefault((node, *described), (vm.frame.scope.source, name, is_parameter))
 
     def facts(self) -> list[Fact]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+from collections.abc import Callable
 
 from jaxstatic_lint.engine import names
 from jaxstatic_lint.engine.containers import Entries
@@ -33,6 +34,8 @@ _ARRAYS = {
 _NUMERIC = frozenset(
     {"jax.typing.ArrayLike", "jaxtyping.ArrayLike", "jaxtyping.ScalarLike", "chex.Numeric", "chex.Scalar"}
 )
+#: Models add here how to make an instance of a library's class.
+LIBRARY_CLASSES: dict[str, Callable[[Machine], Value]] = {}
 _NUMBERS = ("int", "float", "bool")
 _CONTAINERS = {"tuple": "tuple", "list": "list", "sequence": "sequence", "dict": "dict", "set": "set"}
 
@@ -77,6 +80,8 @@ def _of_library(vm: Machine, name: str, members: list[ast.expr], scope: Scope, d
     module, _, short = name.rpartition(".")
     if name in _ARRAYS:
         return Unknown(_ARRAYS[name])
+    if name in LIBRARY_CLASSES:
+        return LIBRARY_CLASSES[name](vm)
     if name in _NUMERIC:
         return NUMERIC
     if name in _JAXTYPING:

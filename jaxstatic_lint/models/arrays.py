@@ -48,7 +48,9 @@ MAX_ROOTS = 4
 
 _SIZES = frozenset({"size", "nbytes", "itemsize"})
 _VIEWS = frozenset({"T", "mT", "real", "imag"})
-_NUMPY_METHODS = frozenset({"astype", "copy", "reshape", "ravel", "flatten"})
+_NUMPY_METHODS = frozenset(
+    {"astype", "copy", "reshape", "ravel", "flatten", "cumsum", "cumprod", "transpose", "round"}
+)
 _LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
 _SMOOTH = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.MatMult, ast.USub, ast.UAdd)
 _CONVERSION_ERRORS = {
@@ -235,9 +237,11 @@ class Array(Value):
         return result.with_shape(None, SOME_AXES if self.rank or getattr(other, "rank", None) else None)
 
     def _as_numpy(self, other: Value | None, kind: type) -> Value:
-        """NumPy gives a scalar, which has a hash, unless an operand has axes."""
-        if kind in (ast.MatMult, ast.In) or not (self.rank or getattr(other, "rank", None)):
+        """NumPy gives a scalar unless an operand has axes."""
+        if kind is ast.In:
             return UNKNOWN
+        if kind is ast.MatMult or not (self.rank or getattr(other, "rank", None)):
+            return numpy_array(self.born, form=LEAF)
         result = numpy_array(self.born)
         result.dtype = (
             "bool" if issubclass(kind, ast.cmpop) or (kind is ast.Invert and self.dtype == "bool") else ""
@@ -263,6 +267,8 @@ class Array(Value):
             return static("", False)
         if self.form < LEAF and name in ("items", "values"):
             return Method(self, "jax.Array." + name)
+        if self.is_numpy and name in _VIEWS:
+            return numpy_array(self.born, self.rank, self.form)
         if self.is_numpy:
             return Method(self, "numpy.ndarray." + name) if name in _NUMPY_METHODS else UNKNOWN
         if name in ARRAY_METHODS:
@@ -405,8 +411,9 @@ def _is_same(one: Trace, other: Trace) -> bool:
     )
 
 
-def numpy_array(born: int, rank: int | None = None) -> Array:
-    array = Array(born, ARRAY, "", rank)
+def numpy_array(born: int, rank: int | None = None, form: int = ARRAY) -> Array:
+    """With the form `LEAF`, it may be one of NumPy's scalars instead, which have a hash."""
+    array = Array(born, form, "", rank)
     array.is_numpy = True
     return array
 

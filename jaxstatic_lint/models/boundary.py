@@ -26,6 +26,7 @@ def as_array(vm: Machine, leaf: Value) -> Array | None:
     """A new array for a number, an array or an unknown pytree; None for anything else."""
     if isinstance(leaf, Array):
         array = leaf.copy()
+        array.form = ARRAY if leaf.is_numpy else leaf.form
         array.is_numpy, array.leak = False, None
         return array
     kind = kind_of(leaf)
@@ -98,7 +99,9 @@ class Boundary:
         root.is_member, root.is_fragile = is_member, self.is_fragile(slot)
         if isinstance(leaf, Array):
             root.outer, root.is_outer_direct = leaf.roots, leaf.is_direct
-            passed = "unknown" if leaf.is_direct or leaf.form < LEAF else "array"
+            is_markable = leaf.is_direct and not any(outer.trace.loops for outer in leaf.roots)
+            may_be_plain = is_markable or leaf.form < LEAF or (leaf.is_numpy and leaf.form < ARRAY)
+            passed = "unknown" if may_be_plain else "array"
             self._outer = self._outer or leaf.roots
         root.passed = passed
         if passed == "array" and self.trace.function is not None:

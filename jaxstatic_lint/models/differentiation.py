@@ -36,7 +36,7 @@ def _with_tangents(boundary: Boundary, slot: Slot, value: Value, only_arrays: bo
         if not array.is_usable(boundary.vm, boundary.args.node):
             return UNKNOWN
         array.tangents = (*array.tangents[-2:], boundary.root(slot, leaf, True))
-        array.trace = boundary.trace
+        array.trace, array.is_direct = boundary.trace, False
         return array
 
     return map_leaves(boundary.vm, value, change, boundary.args.node)

@@ -62,7 +62,7 @@ def check_flags(vm: Machine, flags: tuple[str, ...], args: Args) -> None:
             args.keywords[name].truth(vm, args.node_of(name))
 
 
-def _as_struct(vm: Machine, cls: Class, registration: Registration = BY_CONSTRUCTOR, **options: bool) -> None:
+def as_struct(vm: Machine, cls: Class, registration: Registration = BY_CONSTRUCTOR, **options: bool) -> None:
     hashing = "fields" if options.get("frozen", True) else "none"
     records.make_record(vm, cls, hashing, keyword_only=options.get("keyword_only", False))
     register(vm, cls, registration)
@@ -73,7 +73,7 @@ def _struct_attribute(vm: Machine, instance: Instance, name: str, node: ast.AST)
     return replacer(instance) if name == "replace" else UNKNOWN
 
 
-family(Family("struct", _as_struct, _struct_attribute), "flax.struct.PyTreeNode")
+family(Family("struct", as_struct, _struct_attribute), "flax.struct.PyTreeNode")
 
 
 def _struct_decorator(vm: Machine, args: Args, registration: Registration, is_frozen: bool) -> Value:
@@ -84,7 +84,7 @@ def _struct_decorator(vm: Machine, args: Args, registration: Registration, is_fr
                 records.flag(args, "frozen", is_frozen),
                 records.flag(args, "kw_only", False),
             )
-            _as_struct(vm, cls, registration, frozen=frozen is not False, keyword_only=bool(keyword_only))
+            as_struct(vm, cls, registration, frozen=frozen is not False, keyword_only=bool(keyword_only))
         return cls
 
     return decorate(vm, args) if args.positional else Native(decorate)

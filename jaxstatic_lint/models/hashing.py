@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.engine.containers import Dict, Seq
 from jaxstatic_lint.engine.objects import BoundMethod, CallableValue, Class, EnumMember, External, Instance
 from jaxstatic_lint.engine.values import NONE, Const, Unknown, Value, kind_of
-from jaxstatic_lint.models.arrays import LEAF, Array
+from jaxstatic_lint.models.arrays import ARRAY, LEAF, Array
 from jaxstatic_lint.models.handles import LibraryTree, is_handle
 from jaxstatic_lint.models.table import FUNCTIONS
 
@@ -16,7 +16,9 @@ MAX_DEPTH = 4
 def unhashable_part(value: Value, depth: int = 0) -> tuple[Value, str] | None:
     """What keeps `value` from being hashed, and words for `value`. None if it may have a hash."""
     if isinstance(value, Array):
-        return (value, NUMPY_ARRAY if value.is_numpy else JAX_ARRAY) if value.form >= LEAF else None
+        if value.is_numpy:
+            return (value, NUMPY_ARRAY) if value.form == ARRAY else None
+        return (value, JAX_ARRAY) if value.form >= LEAF else None
     if type(value) is Unknown:
         return (value, value.unhashable) if value.unhashable else None
     if type(value) is Dict:

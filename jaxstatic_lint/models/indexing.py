@@ -63,7 +63,8 @@ def indexed(vm: Machine, array: arrays.Array, key: Value, node: ast.AST) -> Valu
     if len(vm.events) > seen:
         return UNKNOWN
     if array.is_numpy:
-        return arrays.numpy_array(vm.heap.clock, arrays.SOME_AXES) if type(key) is Slice else UNKNOWN
+        has_axes = type(key) is Slice or (type(key) is Seq and any(type(p) is Slice for p in key.members()))
+        return arrays.numpy_array(vm.heap.clock, arrays.SOME_AXES) if has_axes else UNKNOWN
     is_numeric = bool(indices) or (type(key) is Seq and any(type(part) is Slice for part in key.members()))
     if array.form < arrays.LEAF and not is_numeric:
         part = array.part(arrays.NOT_NONE if type(key) is Slice else arrays.TREE)

@@ -23,6 +23,7 @@ from jaxstatic_lint.models import (  # noqa: F401  Importing a model registers i
     events,
     flax_linen,
     flax_nnx,
+    flax_training,
     frameworks,
     impurity,
     jit,
@@ -146,11 +147,10 @@ class Models:
 
     def recursed(self, vm: Machine, function: Function, args: Args) -> None:
         if vm.context.traces:
-            vm.emit(
-                events.EndlessRecursion(
-                    vm.site(args.node), ("RecursionError",), function, vm.context.traces[-1]
-                )
-            )
+            traces = vm.context.traces
+            branching = (trace for trace in reversed(traces) if trace.short_name in ("cond", "switch"))
+            trace = next(branching, traces[-1])
+            vm.emit(events.EndlessRecursion(vm.site(args.node), ("RecursionError",), function, trace))
 
     def recalled(self, vm: Machine, result: Value, before: Args, now: Args) -> Value | None:
         if not isinstance(result, Array) or result.tangents or result.leak:

@@ -11,7 +11,7 @@ from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.values import SOME_INT, UNKNOWN, Union, Value, kind_of, static
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.api_calls import check_concrete, dtype_named, literal_shape
-from jaxstatic_lint.models.arrays import ARRAY, SOME_AXES, TREE, Array, derive, numpy_array, shape_from
+from jaxstatic_lint.models.arrays import ARRAY, LEAF, SOME_AXES, TREE, Array, derive, numpy_array, shape_from
 from jaxstatic_lint.models.refs import Ref
 from jaxstatic_lint.models.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
 
@@ -19,7 +19,15 @@ _FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
 _SECOND_IS_DTYPE = words("zeros ones empty array asarray zeros_like ones_like astype")
 _VECTORS = frozenset({"arange", "ravel", "flatten"})
 _HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vstack outer diag tri hanning")
-_ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum astype copy reshape sort")
+_ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum cumprod astype copy reshape sort")
+#: They give a NumPy array or scalar for any array.
+_CONVERTING = words(
+    "sin cos tan tanh arctan arctan2 exp expm1 log log1p log2 log10 sqrt abs absolute square power floor ceil "
+    "sign maximum minimum add subtract multiply divide mod clip append pad tile roll sort dot matmul einsum "
+    "interp diff geomspace convolve kron tril triu expand_dims atleast_1d column_stack bincount nan_to_num"
+)
+#: They do so for NumPy's own, and call the method of any other.
+_DELEGATING = words("cumsum cumprod argsort reshape transpose repeat flip squeeze round astype copy")
 _ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like"})
 _OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
 #: They hand further arguments to a function, or store them as they are.
@@ -105,6 +113,10 @@ def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
         return numpy_array(born, 1 if short in _VECTORS else SOME_AXES)
     if short in _ELEMENTWISE and isinstance(first, Array) and first.is_numpy and first.rank:
         return numpy_array(born, SOME_AXES)
+    is_own = isinstance(first, Array) and first.is_numpy
+    is_choice = short == "where" and len(args.positional) == 3
+    if short in _CONVERTING or is_choice or (is_own and short in _DELEGATING):
+        return numpy_array(born, form=LEAF)
     is_integers = type(first) is Seq and all(kind_of(member) == "int" for member in first.members())
     return (
         SOME_INT

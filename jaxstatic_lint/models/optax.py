@@ -1,56 +1,102 @@
-"""Optax calls a learning-rate schedule with its step count, which is traced wherever the update is."""
+"""Optax: an optimiser is a pair of functions, and calls a schedule with its step count."""
 
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.library import HANDLERS, models, under
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import CallableValue, Native
-from jaxstatic_lint.engine.values import UNKNOWN, Value
+from jaxstatic_lint.engine.subscripts import get_item
+from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Value
 from jaxstatic_lint.models.arrays import Array, derive
+from jaxstatic_lint.models.handles import LibraryTree
+from jaxstatic_lint.models.pytrees import map_leaves
 
-_OPTIMISERS = (
+_SCHEDULED = (
     "adabelief adadelta adafactor adagrad adam adamw adamax adamaxw adan amsgrad lamb lars lion nadam nadamw "
-    "noisy_sgd novograd radam rmsprop sgd sign_sgd yogi scale_by_learning_rate"
+    "noisy_sgd novograd radam rmsprop sgd sign_sgd yogi scale_by_learning_rate scale_by_schedule"
 )
+_PLAIN = "clip clip_by_global_norm scale scale_by_adam scale_by_rms add_decayed_weights ema identity trace"
 
 
-class Optimiser(Value):
-    __slots__ = ("schedules",)
+class Optimiser(LibraryTree):
+    __slots__ = ("init", "update")
 
-    def __init__(self, schedules: tuple[Value, ...]) -> None:
-        self.schedules = schedules
+    def __init__(self, init: Value, update: Value) -> None:
+        super().__init__("optax.GradientTransformation")
+        self.holds_function = True
+        self.init = init
+        self.update = update
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
-        return Native(self.update) if name == "update" else UNKNOWN
+        return {"init": self.init, "update": self.update}.get(name, UNKNOWN)
 
-    def update(self, vm: Machine, args: Args) -> Value:
-        state = args.at(1, "state")
-        # A state that the trace only closes over still has a concrete count.
-        if isinstance(state, Array) and state.roots:
-            count = derive(vm, (state,), args.node, "")
-            if isinstance(count, Array):
-                count.dtype, count.is_direct = "int", False
-                for schedule in self.schedules:
-                    schedule.call(vm, Args(args.node, [count.with_shape(())]))
-        return vm.new_tuple(UNKNOWN, UNKNOWN)
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...]:
+        return self.init, self.update
+
+
+@models(*under("optax", "GradientTransformation GradientTransformationExtraArgs"))
+def transformation(vm: Machine, args: Args) -> Value:
+    init, update = args.at(0, "init"), args.at(1, "update")
+    # A pair of callable pytrees can be traced.
+    return (
+        Optimiser(init, update) if isinstance(update, CallableValue) and update.is_plain_function else UNKNOWN
+    )
+
+
+def _update(schedule: Value, vm: Machine, args: Args) -> Value:
+    state = args.at(1, "state")
+    # A state that the trace only closes over still has a concrete count.
+    if isinstance(state, Array) and state.roots and isinstance(schedule, CallableValue):
+        count = derive(vm, (state,), args.node, "")
+        if isinstance(count, Array):
+            count.dtype, count.is_direct = "int", False
+            schedule.call(vm, Args(args.node, [count.with_shape(())]))
+    return vm.new_tuple(UNKNOWN, UNKNOWN)
 
 
 def _with_schedule(vm: Machine, args: Args) -> Value:
     rate = args.get(0, "learning_rate") or args.at(None, "step_size_fn")
-    return Optimiser((rate,) if isinstance(rate, CallableValue) else ())
+    return Optimiser(UNKNOWN, Native(partial(_update, rate)))
 
 
-HANDLERS.update(dict.fromkeys(under("optax", _OPTIMISERS + " scale_by_schedule"), _with_schedule))
+HANDLERS.update(dict.fromkeys(under("optax", _SCHEDULED), _with_schedule))
+HANDLERS.update(dict.fromkeys(under("optax", _PLAIN), lambda vm, args: Optimiser(UNKNOWN, UNKNOWN)))
 
 
 @models("optax.chain")
 def chain(vm: Machine, args: Args) -> Value:
-    parts = [part for part in args.positional if isinstance(part, Optimiser)]
-    return Optimiser(tuple(schedule for part in parts for schedule in part.schedules))
+    parts = args.positional
+
+    def init(vm: Machine, given: Args) -> Value:
+        return vm.sequence(
+            "tuple", [part.attribute(vm, "init", given.node).call(vm, given) for part in parts]
+        )
+
+    def update(vm: Machine, given: Args) -> Value:
+        node, updates, states = given.node, given.at(0, "updates"), []
+        for index, part in enumerate(parts):
+            state = get_item(vm, given.at(1, "state"), Const(index), node)
+            inner = Args(node, [updates, state, given.get(2, "params") or NONE])
+            result = part.attribute(vm, "update", node).call(vm, inner)
+            updates = get_item(vm, result, Const(0), node)
+            states.append(get_item(vm, result, Const(1), node))
+        return vm.new_tuple(updates, vm.sequence("tuple", states))
+
+    return Optimiser(UNKNOWN, UNKNOWN) if args.is_open else Optimiser(Native(init), Native(update))
+
+
+@models("optax.apply_updates")
+def apply_updates(vm: Machine, args: Args) -> Value:
+    def change(leaf: Value, depth: int) -> Value:
+        is_traced = isinstance(leaf, Array) and bool(leaf.roots) and not leaf.tangents
+        return leaf.part(leaf.form) if isinstance(leaf, Array) and is_traced else UNKNOWN
+
+    return map_leaves(vm, args.at(0, "params"), change, args.node)
 
 
 @models("optax.join_schedules", "optax.schedules.join_schedules")

@@ -24,6 +24,8 @@ def check(event: ItemAssigned, surroundings: Surroundings) -> Draft | None:
     draft = Draft(
         site, f"`{array}` is a JAX array, which cannot be changed in place", "assigns to an item", advice
     )
-    draft.roots, draft.raises_text = event.value.roots[:1], "TypeError: JAX arrays are immutable"
+    draft.raises_text = "TypeError: JAX arrays are immutable"
+    # Only an argument may have been something that can be changed, before it was traced.
+    draft.roots = event.value.roots[:1] if event.value.is_direct else ()
     draft.repairs = [Repair("use-at-set", site.source.span(statement))]
     return draft

@@ -45,6 +45,8 @@ def _sources(roots: tuple[Root, ...], surroundings: Surroundings, depth: int = 0
     """The arguments to mark and the calls to untrace; None if the value would still be traced."""
     found: list[Root] = []
     for root in roots:
+        if root.name == "jax.Array.astype" and found and found[-1].kind == "staged":
+            continue  # The NumPy form of the call before it has this method too.
         if root.kind == "staged":
             if not root.name.startswith(("jax.numpy.", "jax.lax.")) or root.trace.name == root.name:
                 return None
@@ -125,11 +127,30 @@ def traced_draft(
 ) -> Draft:
     """`otherwise` is the help for a value that cannot be made static."""
     value = event.value
-    remedy = make_static(value, surroundings) or Remedy(_from_origin(value) + otherwise, [])
+    remedy = make_static(value, surroundings)
+    if remedy is None or _is_the_data(event):
+        remedy = Remedy(_from_origin(value) + otherwise, [])
+    elif event.use == "condition" and any(root.kind == "argument" for root in value.roots):
+        remedy = Remedy(f"{remedy.help}; or {otherwise}", remedy.repairs)
     raising: list[Site] = [event.site, *([event.also] if event.also else [])]
     draft = Draft(event.site, message, label, remedy.help, value.roots or value.tangents, raising=raising)
     draft.repairs, draft.cause = remedy.repairs, cause_of(value, surroundings)
     return draft
+
+
+def _is_the_data(event: ValueNeeded) -> bool:
+    """Whether marking the value's arguments would leave the jit nothing to trace, though no shape needs them."""
+    roots = [root for root in event.value.roots if root.kind == "argument"]
+    jitted = roots[0].trace.transformed if roots else None
+    sets_no_shape = (
+        event.use == "condition"
+        or event.consumer == "float"
+        or event.consumer.startswith(("math.", "numpy."))
+    )
+    if not sets_no_shape or not isinstance(jitted, Jit) or jitted.marking.signature is None:
+        return False
+    names = {parameter.name for parameter in jitted.marking.signature.parameters}
+    return names <= {*jitted.marking.parameters(), *(root.name for root in roots)}
 
 
 def _from_origin(value: Array) -> str:

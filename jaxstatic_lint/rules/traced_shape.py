@@ -19,6 +19,7 @@ def check(event: ValueNeeded, surroundings: Surroundings) -> Draft | None:
     message = f"traced value {written(event.site)} sets {role} of `{shown(event.consumer)}`"
     otherwise = "take it from an array's `.shape` or a static value, or use a fixed size and mask the rest"
     draft = traced_draft(event, surroundings, message, "must be known while tracing", otherwise)
+    draft.raises_text = event.raises[0]
     if is_shape and event.raises == ("TypeError",):
         draft.raises_text = "TypeError: Shapes must be 1D sequences of concrete values"
     return draft

@@ -19,5 +19,5 @@ def check(event: ValueNeeded, surroundings: Surroundings) -> Draft | None:
     draft = traced_draft(
         event, surroundings, message, "sets the result's shape, so it must be static", otherwise
     )
-    draft.raises_text = "" if in_kernel else "IndexError: slice bounds must be static"
+    draft.raises_text = event.raises[-1] if in_kernel else "IndexError: slice bounds must be static"
     return draft

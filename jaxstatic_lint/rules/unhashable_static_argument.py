@@ -5,6 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.engine.containers import Dict, Seq
 from jaxstatic_lint.engine.objects import Instance
 from jaxstatic_lint.findings import Repair
+from jaxstatic_lint.models.arrays import Array
 from jaxstatic_lint.models.events import IncomparableField, UnhashableStatic
 from jaxstatic_lint.models.hashing import is_plain
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
@@ -41,6 +42,8 @@ def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
         draft.help = f"make `{part.cls.name}` hashable, for example with `@dataclass(frozen=True)`"
     elif " that holds " in event.what:
         draft.help = f"move the array out of {name} into a dynamic argument, or keep its values in a tuple"
+    elif isinstance(part, Array) and part.rank == 0 and part.dtype != "float":
+        draft.help = f"pass a Python number, with `int(...)`, or remove {name} from the static arguments"
     else:
         draft.help = (
             f"remove {name} from the static arguments, or pass a tuple or a number if it sets a shape"

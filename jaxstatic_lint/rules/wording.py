@@ -55,6 +55,8 @@ def written(site: Site, node: ast.AST | None = None) -> str:
 def named(function: Function | None) -> str:
     if function is None:
         return "the function"
+    if function.owner is not None and function.name.startswith("__"):
+        return f"`{function.owner.name}.{function.name}`"
     return "a lambda" if isinstance(function.node, ast.Lambda) else f"`{function.name}`"
 
 
