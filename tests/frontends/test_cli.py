@@ -206,18 +206,24 @@ def test_a_closed_pipe_prints_no_traceback(project, arguments):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+# A shell starts background jobs with Ctrl-C ignored. `preexec_fn` could deadlock beside JAX's threads.
+WITH_CTRL_C = (
+    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+    "os.execv(sys.argv[1], sys.argv[1:])"
+)
+
+
 @contextlib.contextmanager
 def stuck_run(project, jobs, seconds):
     """A run in a process group of its own, once it has come to a file that takes `seconds`."""
     project.write({"a.py": SHAPE, "bad.py": SHAPE})
     env = project.env | project.sabotage(f"open('started', 'w').close(); time.sleep({seconds})")
     with subprocess.Popen(
-        [COMMAND, "check", "--jobs", jobs],
+        [sys.executable, "-c", WITH_CTRL_C, COMMAND, "check", "--jobs", jobs],
         cwd=project.root,
         env=env,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
             while not (project.root / "started").exists():
