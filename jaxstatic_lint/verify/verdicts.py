@@ -97,6 +97,8 @@ def judge(number: int, finding: Finding, runs: Iterable[Run]) -> Verdict:
     reasons = [claim["reason"] for claim, _ in claims]
     if not any(claim["evidence"] == "observed" for claim, _ in claims):
         watched = next((run for run in runs if run.path is None), None)
-        ending = f", and ended with status {watched.ending.status}" if watched and watched.ending.status else ""
+        ending = (
+            f", and ended with status {watched.ending.status}" if watched and watched.ending.status else ""
+        )
         reasons.insert(0, f"the {'command' if watched else 'program'} did not run this line{ending}")
     return Verdict(finding, "unreached", "; ".join(list(dict.fromkeys(reasons))[:3]))

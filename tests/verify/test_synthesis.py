@@ -77,6 +77,41 @@ def test_a_method_gets_an_instance(verify):
     assert "instance = Grid(2)\ninstance.f(" in verdict_on(verify, text, owner="Grid").reproducer
 
 
+def test_an_inherited_method_gets_the_state_that_its_class_makes(verify):
+    base = """
+        from typing import Generic, TypeVar
+        S = TypeVar("S")
+        class Game(Generic[S]):
+            @partial(jax.jit, static_argnums=0)
+            def step(self, state: S, move: int):
+                return self.play(state, move)
+            def reset(self, key: jax.Array) -> tuple[int, S]:
+                return 0, self.deal(key)
+        """
+    heir = """
+        from typing import NamedTuple
+        from . import base
+        class State(NamedTuple):
+            cards: jax.Array
+        class Patience(base.Game[State]):
+            def deal(self, key):
+                return State(jnp.ones((13, 3, 5)))
+            def play(self, state, move):
+                return state.cards.reshape(39, 5) * int(move)
+        """
+    for name, text in {"__init__": "", "base": base, "patience": heir}.items():
+        Program(f"games/{name}.py", text)
+    [verdict] = verify.checked()
+    assert outcomes([verdict]) == SYNTHESISED
+    assert "instance = Patience()\ninstance.step(instance.reset(" in verdict.reproducer
+
+
+def test_a_function_of_another_module_is_called_as_this_one_transforms_it(verify):
+    Program("grids.py", f"def grid(n):\n    return {FAULT}\n")
+    Program("library.py", "import grids\nfast = jax.jit(grids.grid)\n")
+    assert outcomes(verify.checked()) == SYNTHESISED
+
+
 def test_a_closure_comes_from_its_factory(verify):
     text = f"""
         def make(rate):
@@ -156,6 +191,31 @@ def test_an_annotated_static_array_is_confirmed(verify):
         program.finding("JXS101", at, function="f", traced="x") for at in ("table", "x: jax.Array")
     )
     assert [verdict.name == "confirmed" for verdict in verify(right, wrong)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@jax.jit\ndef f(x, mode: str): return x",
+        "@jax.jit\ndef f(x, mode='same'): return x",
+        "class Rule:\n    def __init__(self): self.size = 2\n"
+        "    @jax.jit\n    def apply(self, x): return x * self.size",
+        "@partial(jax.jit, static_argnums=1)\n"
+        "def f(x, n): return jax.lax.cond(n == 0, lambda: x, lambda: float(x))",
+        "from jax.experimental import pallas as pl\n"
+        "@partial(pl.pallas_call, out_shape=jax.ShapeDtypeStruct((4,), 'float32'))\n"
+        "def kernel(x_ref, out_ref): return x_ref[...]",
+    ],
+)
+def test_the_analysers_finding_on_uncalled_code_is_confirmed(verify, text):
+    Program("library.py", text)
+    assert outcomes(verify.checked()) == SYNTHESISED
+
+
+def test_a_parameter_is_not_blamed_for_the_rejection_of_another(verify):
+    program = Program("library.py", "@jax.jit\ndef f(table, mode='same'): return table\nf(1, 'full')\n")
+    verdicts = verify(program.finding("JXS104", ("table", 0), function="f", traced="table mode"))
+    assert verdicts[0].name in ("unreached", "inconclusive")
 
 
 def test_a_main_block_that_fails_does_not_prevent_a_call(verify):

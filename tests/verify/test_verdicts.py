@@ -1,5 +1,8 @@
 """Verdicts from a program's own run. An `eval` hides an error from the analysis."""
 
+import os
+from pathlib import Path
+
 import pytest
 from verify_support import HEADER, Program, notebook, outcomes
 
@@ -174,6 +177,44 @@ def test_the_first_error_does_not_hide_those_in_the_same_function(verify):
     )
     # One run takes one side of the branch.
     assert outcomes(verdicts) == [*[CONFIRMED] * 3, "confirmed synthesised", *[CONFIRMED] * 3]
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        "jax.lax.cond(x > 0, lambda: float(n), false_fun=lambda: float(m))",
+        "(lambda: jax.lax.switch(x, [lambda: 1.0, lambda: float(n), lambda: float(m)]))()",
+    ],
+)
+def test_the_error_of_one_branch_does_not_hide_that_of_the_next(verify, choice):
+    text = f"@jax.jit\ndef f(x, n, m):\n    y = {choice}\n    open(str(y), 'w')\nf(1, 2, 3)\n"
+    Program("main.py", text)
+    assert outcomes(verify.checked()) == [CONFIRMED] * 2
+    assert os.listdir() == ["main.py"]
+
+
+def test_a_second_use_of_a_reported_tracer_does_not_hide_the_next_finding(verify):
+    jitted("a = jnp.zeros(n)\n    b = jnp.ones(n)\n    return float(x[0])")
+    assert outcomes(verify.checked()) == [CONFIRMED] * 2
+
+
+def test_a_stand_in_starts_no_endless_recursion(verify):
+    text = """
+        @partial(jax.jit, static_argnums=(0, 1))
+        def f(n, depth):
+            with open("rounds", "a") as rounds: print(file=rounds)
+            return f(jnp.negative(n), depth + 1)
+        f(1, 0)
+        jnp.ones(2)[0] = 1
+        """
+    program = Program("main.py", text)
+    verify(program.finding("JXS102", "jnp.negative(n)"), program.finding("JXS501", "jnp.ones(2)[0]"))
+    assert Path("rounds").read_text() == "\n\n"
+
+
+def test_a_number_that_an_outer_transform_traces_confirms(verify):
+    Program("main.py", "f = jax.jit(lambda x, n: x * n, static_argnums=1)\njax.jit(jax.grad(f))(1.0, 2)\n")
+    assert outcomes(verify.checked()) == [CONFIRMED]
 
 
 def test_no_code_runs_on_the_result_of_a_call_that_failed(verify, tmp_path):

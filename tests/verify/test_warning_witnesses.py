@@ -148,6 +148,8 @@ def test_a_fragile_default_is_passed_explicitly(verify, use, verdict):
 
 
 def test_each_fragile_default_is_passed_alone(verify):
-    Program("main.py", "@jax.jit\ndef f(x, n=3, m=2):\n    y = jnp.tile(x, n)\n    return jnp.tile(y, m)\nf(1)\n")
+    Program(
+        "main.py", "@jax.jit\ndef f(x, n=3, m=2):\n    y = jnp.tile(x, n)\n    return jnp.tile(y, m)\nf(1)\n"
+    )
     calls = [verdict.reproducer.splitlines()[-1] for verdict in verify.checked()]
     assert calls == ["f(jnp.ones((), 'int32'), 3)", "f(jnp.ones((), 'int32'), m=2)"]

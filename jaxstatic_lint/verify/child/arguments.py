@@ -11,7 +11,8 @@ import typing
 from collections import abc
 from typing import Any
 
-from .tracers import is_tracer, jax
+from .frames import attribute
+from .tracers import is_jitted, is_tracer, jax
 
 SPY = "__made_up__"
 SIZE = 4
@@ -112,9 +113,11 @@ class Namer:
 class Annotations:
     """Candidates for a parameter from its type, likeliest first. None fits a string: that would be a flag."""
 
-    def __init__(self, namer: Namer, scope: dict[str, Any]) -> None:
+    def __init__(self, namer: Namer, scope: dict[str, Any], owner: tuple[str, object] | None = None) -> None:
+        """`owner` is the text and the value of the instance whose method is to be called."""
         self.namer = namer
         self._scope = scope
+        self._owner = owner
 
     def candidates(self, annotation: Any, name: str, *, is_traced: bool, depth: int = 3) -> list[str] | None:
         """None if the annotation says nothing."""
@@ -148,17 +151,23 @@ class Annotations:
             and annotation not in (object, dict, Any, inspect.Parameter.empty)
             and depth
         ):
-            return self._instances(annotation, is_traced, depth)
+            return self._instances(annotation, depth)
         return None
 
     def _evaluated(self, annotation: Any) -> Any:
         annotation = getattr(annotation, "__forward_arg__", annotation)
+        if isinstance(annotation, typing.TypeVar):
+            given = _type_arguments(type(self._owner[1])) if self._owner else {}
+            return self._evaluated(given.get(annotation, annotation.__bound__) or Any)
         if type(annotation).__name__ == "TypeAliasType":
             return annotation.__value__
+        if not isinstance(annotation, str):
+            return annotation
         try:
-            return eval(annotation, dict(self._scope)) if isinstance(annotation, str) else annotation
+            value = eval(annotation, dict(self._scope))
         except Exception:  # The name is imported only for type checkers.
             return annotation
+        return value if isinstance(value, str) else self._evaluated(value)
 
     def _sequences(self, kind: Any, members: tuple[Any, ...], inner: Any) -> list[str] | None:
         if not members:
@@ -170,17 +179,41 @@ class Annotations:
         listed = ", ".join((option or ARRAYS)[0] for option in options)
         return [f"[{listed}]" if kind is list else f"({listed},)"]
 
-    def _instances(self, kind: type, is_traced: bool, depth: int) -> list[str]:
+    def _instances(self, kind: type, depth: int) -> list[str]:
         name = self.namer.name_of(kind)
-        if name is None:
-            return []
-        if kind.__name__ == "Rngs":
+        if name and kind.__name__ == "Rngs":
             return [f"{name}(0)"]
         existing = [key for key, value in self.namer.namespace.items() if type(value) is kind]
+        return [*existing, *self._produced(kind, depth), *(self._calls(name, kind, depth) if name else ())]
+
+    def _produced(self, kind: type, depth: int) -> list[str]:
+        """From a function that says that it returns one, such as `init`: only it knows the fields' shapes."""
+        makers = {n: f for n, f in self.namer.namespace.items() if inspect.isfunction(f) or is_jitted(f)}
+        if self._owner:
+            text, owner = self._owner
+            names = [name for name in dir(owner) if callable(attribute(owner, name))]
+            makers = {f"{text}.{name}": getattr(owner, name) for name in names if name[0] != "_"} | makers
+        found = []
+        for text, maker in makers.items():
+            try:
+                signature = inspect.signature(maker)
+            except (TypeError, ValueError):
+                continue
+            result = self._evaluated(signature.return_annotation)
+            members = typing.get_args(result) if typing.get_origin(result) is tuple else ()
+            picks = [""] * (result is kind)
+            picks += [f"[{index}]" for index, member in enumerate(members) if self._evaluated(member) is kind]
+            if picks and all(
+                self._evaluated(p.annotation) is not kind for p in signature.parameters.values()
+            ):
+                found += [call + picks[0] for call in self._calls(text, maker, depth)[:1]]
+        return found[:2]
+
+    def _calls(self, text: str, callee: Any, depth: int) -> list[str]:
         try:
-            parameters = inspect.signature(kind).parameters.values()
+            parameters = inspect.signature(callee).parameters.values()
         except (TypeError, ValueError):
-            return existing
+            return []
         fields = {}
         for field in parameters:
             if field.default is field.empty and field.kind not in (field.VAR_POSITIONAL, field.VAR_KEYWORD):
@@ -188,12 +221,25 @@ class Annotations:
                 options = self.candidates(field.annotation, field.name, is_traced=False, depth=depth - 1)
                 fields[field.name] = anything(field.name, is_traced=False) if options is None else options
         if not all(fields.values()):
-            return existing
+            return []
         built = (
             ", ".join(f"{key}={texts[min(n, len(texts) - 1)]}" for key, texts in fields.items())
             for n in range(3)
         )
-        return existing + [f"{name}({listed})" for listed in dict.fromkeys(built)]
+        return [f"{text}({listed})" for listed in dict.fromkeys(built)]
+
+
+def _type_arguments(kind: type) -> dict[object, object]:
+    """What a class gives for the type variables of its generic bases."""
+    given: dict[object, object] = {}
+    for heir in kind.__mro__:
+        for base in vars(heir).get("__orig_bases__", ()):
+            variables = getattr(typing.get_origin(base), "__parameters__", ())
+            for variable, value in zip(variables, typing.get_args(base), strict=False):
+                value = given.get(value) if isinstance(value, typing.TypeVar) else value
+                if value is not None:
+                    given.setdefault(variable, value)
+    return given
 
 
 def _is_subclass(value: object, base: type) -> bool:

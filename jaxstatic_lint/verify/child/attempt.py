@@ -9,15 +9,16 @@ import operator
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 from .arguments import SPY
-from .error_witnesses import ErrorWitness, LeakWitness, ParameterWitness
+from .error_witnesses import ErrorWitness, LeakWitness
 from .errors import Kind, kind_of
-from .frames import entries, is_users, path_of
+from .frames import entries, instruction_span, is_users, path_of, peek
 from .journal import Claim, mention
 from .places import Sources, Target, header_rows
-from .tracers import is_jitted
+from .tracers import is_jitted, jax
 from .watcher import Watcher, witness_for
 from .witness import Witness
 
@@ -63,8 +64,8 @@ def attempt(watcher: Watcher, target: Target, module_names: dict[str, Any], line
             result.error = error
             watcher.escaped(error)
             trail = [entry for entry in entries(error.__traceback__) if is_users(entry.tb_frame.f_code)]
-            result.progress = tuple(entry.tb_lineno * 10_000 + entry.tb_lasti for entry in trail)
-            if isinstance(witness, ParameterWitness) and callees and not trail:
+            result.progress = tuple(entry.tb_lasti for entry in trail)
+            if isinstance(witness, ErrorWitness) and callees and not trail:
                 witness.raised_by_call(callees[-1], error)
             if isinstance(witness, LeakWitness):
                 witness.used(error)
@@ -75,7 +76,7 @@ def attempt(watcher: Watcher, target: Target, module_names: dict[str, Any], line
     result.stepped_past = watcher.stepped_past
     if isinstance(witness, ErrorWitness):
         # Where JAX raises only after the line, any error may have forestalled it.
-        is_decided = result.error is None or any(site.rows == target.fault.rows for site in target.sites)
+        is_decided = result.error is None or all(site.rows == target.fault.rows for site in target.sites)
         result.has_passed, result.saw_tracer = witness.has_passed and is_decided, witness.saw_tracer
     return result
 
@@ -123,19 +124,26 @@ class _Spy:
                 len(operands) == 2 and operator.is_(*(type(operand) for operand in operands)) and result
             )
             path = path_of(caller.f_code)
-            if not (is_lookup and method.__name__ == "__eq__") and not self._is_validation(
-                path, caller.f_lineno
-            ):
+            if not (is_lookup and method.__name__ == "__eq__") and not self._selects_nothing(caller):
                 self.steered = self.steered or mention(path, caller.f_lineno)
             return result
 
         return watched
 
-    def _is_validation(self, path: str, row: int) -> bool:
-        """Passing an `assert`, or an `if` that only raises, selects nothing."""
-        nodes = self._sources.file(path).nodes if path in self._sources.texts else []
+    def _selects_nothing(self, frame: FrameType) -> bool:
+        """An `assert`, an `if` that only raises, or a test for `lax.cond`, which traces both ways."""
+        if path_of(frame.f_code) not in self._sources.texts:
+            return False
+        file = self._sources.file(path_of(frame.f_code))
+        if span := instruction_span(frame.f_code, frame.f_lasti):
+            test = file.smallest_around(*span)
+            call = file.parents.get(test)
+            callee = isinstance(call, ast.Call) and call.args[:1] == [test] and peek(call.func, frame)
+            if callee is jax().lax.cond or callee is jax().numpy.where:
+                return True
         return any(
-            row in header_rows(node) and (isinstance(node, ast.Assert) or isinstance(node.body[0], ast.Raise))
-            for node in nodes
+            frame.f_lineno in header_rows(node)
+            and (isinstance(node, ast.Assert) or isinstance(node.body[0], ast.Raise))
+            for node in file.nodes
             if isinstance(node, ast.Assert | ast.If)
         )

@@ -80,7 +80,12 @@ class Filler:
             wrapped_functions(callee.value.__init__ if inspect.isclass(callee.value) else callee.value)
         )
         scope = {**self._namer.namespace, **(functions[-1].__globals__ if functions else {})}
-        annotations = Annotations(self._namer, scope)
+        owner = (
+            (callee.text.rpartition(".")[0], callee.value.__self__)
+            if inspect.ismethod(callee.value)
+            else None
+        )
+        annotations = Annotations(self._namer, scope, owner if owner and owner[0] else None)
         sites = self._call_sites(callee, parameters)
         slots = []
         for parameter in parameters:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType, FrameType, TracebackType
@@ -14,6 +15,7 @@ from .frames import (
     attribute,
     entries,
     instruction_span,
+    is_transform,
     path_of,
     peek,
     users_stack,
@@ -92,6 +94,17 @@ class ErrorWitness(Witness):
             return False
         return self._judge(frame, error)
 
+    def raised_by_call(self, callee: object, error: BaseException) -> None:
+        """The call was ours, so no frame of the user's has seen the error."""
+        target, transform = self.target, self.target.transform
+        if target.code not in ("JXS402", "JXS403") or not transform:
+            return
+        # A `pallas_call` that is kept for later raises only when it is given operands.
+        is_site = any(site.statement is transform.statement for site in target.sites)
+        codes = [function.__code__ for function in wrapped_functions(callee)]
+        if is_site and kind_of(error) and any(target.entry.file.defines(target.function, c) for c in codes):
+            self._judge(None, error)
+
     def _failed_further_on(self, error: BaseException) -> bool:
         """An old JAX lets a tracer through a static parameter, and fails where its value is needed."""
         if self.target.code != "JXS102" or not is_tracing_error(error) or not tracers_are_hashable():
@@ -119,7 +132,11 @@ class ErrorWitness(Witness):
         fault = self.target.fault
         if not fault.holds(frame) or not isinstance(fault.node, ast.expr) or self.target.code == "JXS103":
             return False
-        if fault.is_in(frame) and _is_harmless(self.target, frame):
+        # In `jit(grad(inner))(0.5)`, a plain number becomes a tracer on its way to `inner`.
+        is_traced_on_the_way = self.target.code == "JXS102" and any(
+            is_transform(entry.tb_frame.f_code) for entry in entries(traceback)
+        )
+        if fault.is_in(frame) and not is_traced_on_the_way and _is_harmless(self.target, frame):
             return True
         span = instruction_span(frame.f_code, traceback.tb_lasti)
         if span is None or self.target.code in ("JXS402", "JXS403", "JXS503"):
@@ -190,7 +207,7 @@ def _is_dynamic_argument(spot: Spot, frame: FrameType) -> bool:
 
 
 class ParameterWitness(ErrorWitness):
-    """JXS101 from an annotation alone: JAX raises wherever the function is called."""
+    """A finding on a parameter itself: JAX rejects its value wherever the function is called."""
 
     def __init__(self, target: Target, report: Callable[[Witness, Claim], None]) -> None:
         super().__init__(target, report)
@@ -202,20 +219,21 @@ class ParameterWitness(ErrorWitness):
     def raised(self, frame: FrameType, error: BaseException, traceback: TracebackType) -> bool:
         if any(path_of(entry.tb_frame.f_code) in watched_paths for entry in entries(traceback.tb_next)):
             return False
-        if kind_of(error) not in (Kind.UNHASHABLE, Kind.HASHED_TRACER):
+        if kind_of(error) not in (Kind.UNHASHABLE, Kind.HASHED_TRACER, Kind.NOT_AN_ARRAY):
             return False
-        return any(self._marks_static(callee) for callee in _callees(frame)) and self._judge(frame, error)
+        return any(self._is_rejected(c, error) for c in _callees(frame)) and self._judge(frame, error)
 
     def raised_by_call(self, callee: object, error: BaseException) -> None:
-        """The call was ours, so no frame of the user's has seen the error."""
-        if self._marks_static(callee) and kind_of(error) is Kind.UNHASHABLE:
+        if kind_of(error) in (Kind.UNHASHABLE, Kind.NOT_AN_ARRAY) and self._is_rejected(callee, error):
             self._judge(None, error)
 
-    def _marks_static(self, callee: Any) -> bool:
+    def _is_rejected(self, callee: Any, error: BaseException) -> bool:
         fault = self.target.fault
         function = fault.defined
         if not any(fault.file.defines(function, f.__code__) for f in wrapped_functions(callee)):
             return False
+        if self.target.code != "JXS101":
+            return bool(re.search(rf"at path {parameter_of(fault)}\b", message_of(error)))
         jitted = getattr(callee, "__func__", callee)
         if function is None or not is_jitted(jitted):
             return True

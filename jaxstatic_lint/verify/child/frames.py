@@ -42,6 +42,11 @@ def is_in_jax(code: CodeType, part: str = "") -> bool:
     return f"/jax/_src/{part}" in code.co_filename.replace("\\", "/")
 
 
+def is_transform(code: CodeType) -> bool:
+    """Whether it is among the code through which JAX calls a function that it traces."""
+    return is_in_jax(code, "interpreters") or is_in_jax(code, "linear_util")
+
+
 def stack(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame

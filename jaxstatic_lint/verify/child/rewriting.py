@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import textwrap
-from typing import Any
+from typing import Any, cast
 
 from .error_witnesses import stored_in
 from .places import Point, Target, end_of, header_rows, start_of, walk_scope
@@ -51,6 +51,10 @@ class _Rewriter:
         names -= {
             name for node in parts if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names
         }
+        in_lambdas = [node for part in parts if isinstance(part, ast.Lambda) for node in ast.walk(part)]
+        for call in (part for part in (*parts, *in_lambdas) if isinstance(part, ast.Call)):
+            if getattr(call.func, "id", getattr(call.func, "attr", "")) in ("cond", "switch"):
+                call.func = _through("branching", call.func)
         if body := self.block(function.body[head:], names):
             function.body[head:] = self._fill(f"with {STEPPER}.function():\n BODY", BODY=body)
 
@@ -198,10 +202,15 @@ class _StandIns(ast.NodeTransformer):
             return node
         if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
             return node
-        method = ast.Attribute(ast.Name(STEPPER, ast.Load()), "stand_in", ast.Load())
-        call: Any = ast.copy_location(ast.Call(method, [ast.Constant(self._number), node], []), node)
-        call.is_ours = True
-        return call
+        return _through("stand_in", node, ast.Constant(self._number))
+
+
+def _through(method: str, node: ast.expr, *leading: ast.expr) -> ast.expr:
+    """A call of the stepper that takes the place of `node`."""
+    callee = ast.Attribute(ast.Name(STEPPER, ast.Load()), method, ast.Load())
+    call: Any = ast.copy_location(ast.Call(callee, [*leading, node], []), node)
+    call.is_ours = True
+    return ast.fix_missing_locations(cast(ast.expr, call))
 
 
 def _assignment(name: str, value: ast.expr) -> ast.stmt:

@@ -8,6 +8,7 @@ raising the first error after all, so no result that rests on a stand-in ever le
 
 from __future__ import annotations
 
+import functools
 import sys
 import threading
 from collections.abc import Callable
@@ -20,6 +21,8 @@ from .frames import entries, is_users, path_of
 from .journal import mention
 from .tracers import is_tracer, is_tracing, jax, tracers_in
 from .watcher import Watcher, predictions_of
+
+_BRANCH_PARAMETERS = {"true_fun", "false_fun", "branches"}
 
 
 class _Activation:
@@ -67,11 +70,45 @@ class Stepper(threading.local):
     def retries(self, numbers: tuple[int, ...]) -> bool:
         """Whether to run a statement again, with stand-ins for those of its findings that are proved."""
         activation = self.activations[-1]
-        proved = self._proved(numbers) - activation.stand_ins
+        # Not again in a recursive call, which a stand-in might never let end.
+        proved = self._proved(numbers).difference(*(outer.stand_ins for outer in self.activations))
         if not proved or not activation.is_traced or not self._step(activation):
             return False
         activation.stand_ins |= proved
         return True
+
+    def branching(self, callee: Any) -> Any:
+        """`lax.cond` or `lax.switch`, made to trace its other branches before it raises the error of one."""
+        lax = getattr(jax(), "lax", None)
+        if not (lax and (callee is lax.cond or callee is lax.switch) and is_tracing()):
+            return callee
+        errors: list[Exception] = []
+
+        def guarded(branch: Any) -> Any:
+            if isinstance(branch, list | tuple):
+                return list(map(guarded, branch))
+
+            @functools.wraps(branch)
+            def run(*operands: Any) -> Any:
+                try:
+                    return branch(*operands)
+                except Exception as error:
+                    if not self._step():
+                        raise
+                    errors.append(error)
+
+            return run if callable(branch) else branch
+
+        def call(*arguments: Any, **options: Any) -> Any:
+            end = 3 if callee is lax.cond else 2
+            options |= {name: guarded(options[name]) for name in _BRANCH_PARAMETERS & options.keys()}
+            try:
+                return callee(*arguments[:1], *map(guarded, arguments[1:end]), *arguments[end:], **options)
+            finally:
+                if errors:
+                    raise errors[0] from errors[0].__cause__
+
+        return call
 
     def forks(self, numbers: tuple[int, ...]) -> bool:
         """Whether to carry on from a test that raised."""
@@ -90,7 +127,13 @@ class Stepper(threading.local):
         activation = self.activations[-1]
         if key in activation.skipped:
             return False
-        is_knock_on = activation.error is not None and isinstance(sys.exc_info()[1], NameError)
+        # One cause gives one finding, so a second use of the same tracer fails unpredicted.
+        error = sys.exc_info()[1]
+        is_knock_on = (
+            activation.error is not None
+            and error is not None
+            and (isinstance(error, NameError) or (is_tracing_error(error) and bool(self._pending())))
+        )
         if not (is_knock_on or self._step(activation)):
             return False
         activation.skipped.add(key)
@@ -110,11 +153,13 @@ class Stepper(threading.local):
         self._note(error)
         return True
 
-    def _step(self, activation: _Activation) -> bool:
+    def _step(self, activation: _Activation | None = None) -> bool:
+        """Whether to go on after the error in hand. If so, `activation` raises it at its end."""
         error = sys.exc_info()[1]
         if error is None or not predictions_of(error) or not self._pending():
             return False
-        activation.error = activation.error or error
+        if activation:
+            activation.error = activation.error or error
         self._note(error)
         for witness in self._watcher.listening():
             if isinstance(witness, ErrorWitness):

@@ -15,10 +15,11 @@ from contextlib import suppress
 from types import FrameType, ModuleType
 from typing import Any
 
-from .arguments import ARRAYS, KEY, SIZE, SPY, Namer, for_pasting, is_array, resized
+from .arguments import ARRAYS, KEY, SIZE, SPY, Namer, for_pasting, is_array, resized, spied
 from .attempt import ABSTRACTLY, IMPORTS, Attempt, attempt
 from .calls import Callee, CannotCall, Filler, Slot, spell
 from .error_witnesses import stored_in
+from .errors import kind_of
 from .frames import UNKNOWN, attribute, real_path, wrapped_functions
 from .journal import Claim, message_of, summary
 from .places import File, Function, Scope, Spot, Target
@@ -50,7 +51,8 @@ class Synthesiser:
 
     def try_each(self, module: ModuleType) -> None:
         path = real_path(self._job["path"])
-        for witness in self._watcher.prepare(path):
+        self._watcher.prepare(path)
+        for witness in self._watcher.listening():
             target = witness.target
             is_settled = witness.is_confirmed or witness.has_said("refuted")
             if is_settled or target.number not in self._job["own"]:
@@ -141,8 +143,12 @@ class _Search:
                 spot.defined or self._function_around(spot) for spot in (*target.steps, target.fault)
             ]
         return [
-            function for function in dict.fromkeys(functions) if function in self._file.parents and function
+            f for f in dict.fromkeys(functions) if f and (f in self._file.parents or f is target.function)
         ]
+
+    def _home_of(self, node: ast.AST) -> File:
+        """The entry may be another file's: a method that a class inherits, or a function that it imports."""
+        return self._file if node in self._file.parents else self._target.entry.file
 
     def _function_around(self, spot: Spot) -> Function | None:
         return next(
@@ -155,13 +161,14 @@ class _Search:
         target = self._target
         is_entry = function is target.function and target.entry_kind == "transformed"
         needs_wrapper = is_entry or (target.entry_kind == "module" and target.code not in EAGER_RULES)
+        home = self._home_of(function)
         bare = []
-        for holder in self._holders(self._file.scope_of(function)):
+        for holder in self._holders(home.scope_of(function)):
             functions = list(wrapped_functions(holder.value))
-            if any(self._file.defines(function, inner.__code__) for inner in functions):
+            if any(home.defines(function, inner.__code__) for inner in functions):
                 holder.definition = function
                 value = getattr(holder.value, "__func__", holder.value)
-                if inspect.isfunction(value) and self._file.defines(function, value.__code__):
+                if inspect.isfunction(value) and home.defines(function, value.__code__):
                     bare.append(holder)
                 else:
                     yield holder
@@ -175,7 +182,7 @@ class _Search:
         if isinstance(node, ast.Call) and self._filler.is_portable(node):
             text = ast.unparse(node)
             made = self._attempt([f"{_RESULT} = {text}"]).namespace.get(_RESULT)
-            if any(self._file.defines(function, inner.__code__) for inner in wrapped_functions(made)):
+            if any(self._home_of(function).defines(function, f.__code__) for f in wrapped_functions(made)):
                 yield Callee((), text, made, function)
 
     def _holders(self, scope: Scope) -> Iterator[Callee]:
@@ -196,22 +203,32 @@ class _Search:
 
     def _instances(self, definition: ast.ClassDef) -> Iterator[Callee]:
         name = self._target.owner.rpartition(".")[2]
-        holders = [h for h in self._holders(self._file.scope_of(definition)) if inspect.isclass(h.value)]
+        scope = self._home_of(definition).scope_of(definition)
+        holders = [holder for holder in self._holders(scope) if inspect.isclass(holder.value)]
         heirs = [h for h in holders if any(base.__name__ == definition.name for base in h.value.__mro__)]
         for kind in [heir for heir in heirs if heir.value.__name__ == name] or heirs:
             existing = [key for key, value in self._names.items() if type(value) is kind.value]
             if existing:
                 yield Callee((), existing[0], self._names[existing[0]])
                 continue
-            constructors = (node for node in definition.body if getattr(node, "name", "") == "__init__")
-            kind.definition = next((node for node in constructors if isinstance(node, ast.FunctionDef)), None)
+            kind.definition = self._definition_of(kind.value.__init__)
             if instance := self._call(kind, result=_INSTANCE):
                 yield instance
+
+    def _definition_of(self, value: object) -> Function | None:
+        codes = [function.__code__ for function in wrapped_functions(value)]
+        files = (self._file, self._target.entry.file)
+        functions = ((file, node) for file in files for node in file.nodes if isinstance(node, Function))
+        return next((node for file, node in functions if any(file.defines(node, c) for c in codes)), None)
 
     def _call(self, callee: Callee, *, result: str = "", is_goal: bool = False) -> Callee | None:
         """Search for arguments. Returns the call's result, once one works, under the name `result`."""
         traced = self._target.traced if callee.definition is self._target.function else set()
-        slots = self._filler.slots(callee, traced, self._seen.get(callee.definition or self._file.tree, {}))
+        seen = self._seen.get(callee.definition or self._file.tree, {})
+        if self._target.code == "JXS104" and (parameter := _string_parameter(self._target.fault)):
+            # This is no flag: the claim is that JAX takes no string at all.
+            seen = {parameter: "", **seen}
+        slots = self._filler.slots(callee, traced, seen)
 
         def lines(choice: Sequence[str]) -> list[str]:
             arguments = spell(slots, choice)
@@ -223,6 +240,10 @@ class _Search:
         choices = _Choices(slots)
         while (choice := choices.next()) is not None and self._attempts_left > 0:
             outcome = self._attempt(lines(choice))
+            if surplus := _outputs_among(slots, callee, outcome.error):
+                del slots[-surplus:]
+                choices = _Choices(slots)
+                continue
             guessed = callee.guessed or any(map(Slot.is_guess, slots, choice))
             self._weigh(outcome, guessed, lambda: self._rival(slots, choice, lines))
             if outcome.error is None and not is_goal:
@@ -287,6 +308,8 @@ class _Search:
             else:
                 after = f", once we had stepped past the error at {outcome.stepped_past}"
                 self._note("confirmed", claims["confirmed"] + after * bool(outcome.stepped_past), lines)
+        elif "refuted" in claims and outcome.error and kind_of(outcome.error):
+            self._note("inconclusive", f"the line ran, but the call then raised {summary(outcome.error)}")
         elif "refuted" in claims and (outcome.saw_tracer or not (guessed or SPY in "".join(lines))):
             self._note("refuted", claims["refuted"], lines)
         elif "inconclusive" in claims and outcome.error is None:
@@ -317,15 +340,16 @@ class _Choices:
         self._slots = slots
         self._tried: set[tuple[str, ...]] = set()
         first = tuple(slot.options[0] for slot in slots)
-        self._queue = [first] + [
-            tuple(
-                kind if kind in slot.options and text in ARRAYS else text
-                for slot, text in zip(slots, first, strict=True)
-            )
-            for kind in ARRAYS
-        ]
+        self._queue = [first, *self._uniform(first)]
         self._best = first
         self.has_worked = False
+
+    def _uniform(self, choice: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        for kind in (*ARRAYS, spied("2")):
+            yield tuple(
+                kind if kind in slot.options and text in ARRAYS else text
+                for slot, text in zip(self._slots, choice, strict=True)
+            )
 
     def improved(self, choice: tuple[str, ...], complaint: str) -> None:
         """An error about shapes names the sizes that the code wants."""
@@ -334,6 +358,7 @@ class _Choices:
         sizes = {int(size) for shape in shapes for size in re.findall(r"\d+", shape)} - {0, 1, SIZE}
         for size in sorted(sizes)[-2:]:
             self._queue.append(tuple(resized(text, size) for text in choice))
+        self._queue += self._uniform(choice)
 
     def worked(self) -> None:
         """The call fits, so more guesses would not change where it goes; other real arguments might."""
@@ -351,6 +376,19 @@ class _Choices:
         if choice is not None:
             self._tried.add(choice)
         return choice
+
+
+def _string_parameter(spot: Spot) -> str | None:
+    parameters = (node for node in spot.within_statement if isinstance(node, ast.arg))
+    return next((p.arg for p in parameters if getattr(p.annotation, "id", None) == "str"), None)
+
+
+def _outputs_among(slots: list[Slot], callee: Callee, error: BaseException | None) -> int:
+    """How many of the last parameters are not ours to pass: `pallas_call` gives a kernel its own Refs."""
+    name = getattr(callee.definition, "name", "<lambda>")
+    pattern = rf"{name}\(\) takes (\d+) positional arguments? but (\d+) were given"
+    found = error and re.search(pattern, message_of(error))
+    return min(int(found[2]) - int(found[1]), len(slots)) if found else 0
 
 
 def _members(holder: Callee) -> Iterator[Callee]:

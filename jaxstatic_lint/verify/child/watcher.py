@@ -14,7 +14,16 @@ from typing import Any
 from . import error_witnesses, warning_witnesses
 from .errors import causes, is_tracing_error, why_it_stopped
 from .events import Interest, listen
-from .frames import entries, instruction_span, is_in_jax, is_users, path_of, stack, watched_paths
+from .frames import (
+    entries,
+    instruction_span,
+    is_in_jax,
+    is_transform,
+    is_users,
+    path_of,
+    stack,
+    watched_paths,
+)
 from .journal import Claim, Journal, mention, summary
 from .pallas import interpret_on_cpu
 from .places import Sources, Spot, Target
@@ -48,7 +57,7 @@ def start(plan_path: str) -> None:
 
 
 def witness_for(target: Target, report: Callable[[Witness, Claim], None]) -> Witness:
-    if target.code == "JXS101" and error_witnesses.parameter_of(target.fault):
+    if target.code in ("JXS101", "JXS104", "JXS105") and error_witnesses.parameter_of(target.fault):
         return error_witnesses.ParameterWitness(target, report)
     return _WITNESSES.get(target.code, error_witnesses.ErrorWitness)(target, report)
 
@@ -262,9 +271,7 @@ def _passes_transform(error: BaseException) -> bool:
     """Whether JAX called the user's code on the way to the error."""
     codes = [entry.tb_frame.f_code for entry in entries(error.__traceback__)]
     last_users = max((index for index, code in enumerate(codes) if is_users(code)), default=0)
-    return any(
-        is_in_jax(code, "interpreters") or is_in_jax(code, "linear_util") for code in codes[:last_users]
-    )
+    return any(map(is_transform, codes[:last_users]))
 
 
 def _has_users_handler(frame: FrameType) -> bool:
