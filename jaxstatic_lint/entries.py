@@ -18,7 +18,8 @@ from jaxstatic_lint.engine.modules import Module, Modules
 from jaxstatic_lint.engine.objects import Class, Descriptor, Function, Instance, Scope
 from jaxstatic_lint.engine.paths import Event, Raised, Side, Site
 from jaxstatic_lint.engine.thrift import Thrift
-from jaxstatic_lint.engine.values import UNKNOWN, Value
+from jaxstatic_lint.engine.values import NONE, UNKNOWN, Union, Value
+from jaxstatic_lint.models.arrays import NOT_NONE, Array
 from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.models.pallas import Launcher
@@ -33,6 +34,7 @@ _CONSTRUCTORS = ("__init__", "__post_init__", "setup")
 _ASSIGNED = re.compile(
     r"^[ \t]*([\w., ()]*self\.[\w., ()]+?)[ \t]*(?::[^=\n]+)?[-+*/|&@]?=(?!=)", re.MULTILINE
 )
+_EXPECTS_FAILURE = re.compile(r"aises\w*\(")
 _DEFINITION = re.compile(r"[ \t]+def ")
 
 
@@ -46,6 +48,7 @@ class Start:
     transformed: Transformed | None = None
     passed: tuple[str, ...] = ()
     fragile: frozenset[str] = frozenset()
+    has_caller: bool = False
 
     @property
     def explores_none(self) -> bool:
@@ -134,7 +137,7 @@ class Explorer:
             self.vm.truncated_at = None
 
     def _budget(self, start: Start) -> int:
-        if start.kind != "function":
+        if not _is_thrifty(start):
             return STEP_BUDGET
         return TEST_STEP_BUDGET if is_test_file(self.source.path) else FUNCTION_STEP_BUDGET
 
@@ -142,7 +145,7 @@ class Explorer:
         vm = self.vm
         context = vm.context
         vm.entry, vm.side, vm.latest_fork = start, side, vm.heap.base
-        vm.steps, vm.thrift = self._budget(start), self._thrift if start.kind == "function" else None
+        vm.steps, vm.thrift = self._budget(start), self._thrift if _is_thrifty(start) else None
         vm.frame.statement = None
         try:
             return action()
@@ -211,6 +214,11 @@ class Explorer:
         # Only a wrapper that is in sight can say how the function is called.
         target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
         start = Start("function", function, function.owner)
+        if _EXPECTS_FAILURE.search(
+            "\n".join(self.source.lines[function.node.lineno : function.node.end_lineno])
+        ):
+            # What it defines may be meant to fail.
+            depth = MAX_NESTING
         for uses_defaults in (True, False):
             with self._with_leftovers(depth):
                 self._attempt(
@@ -361,13 +369,16 @@ class Explorer:
         function = signature and signature.function
         if not signature or not function or not function.owner or not signature.parameters:
             return None
+        # An override may take its signature from the base class, with `functools.wraps`.
+        written = transformed.function
+        owner = (written.owner if isinstance(written, Function) else None) or function.owner
         first = signature.parameters[0]
         if first.node is not function.declared.parameters[0].node or first.name not in ("self", "cls"):
             return None
         if first.name == "cls":
-            return function.owner
+            return owner
         with self._muted():
-            return self._assumed_instance(function.owner, node)
+            return self._assumed_instance(owner, node)
 
     @contextmanager
     def _muted(self) -> Iterator[None]:
@@ -384,6 +395,7 @@ class Explorer:
         self, transformed: Transformed, node: ast.AST, receiver: Value | None, side: Side | None, depth: int
     ) -> None:
         start = _start_of(transformed, receiver)
+        start.has_caller = start.function is not None and self._has_own_caller(start.function)
 
         def call() -> Value:
             if isinstance(transformed, Launcher):
@@ -391,12 +403,25 @@ class Explorer:
             signature = transformed.signature(self.vm)
             if signature is None:
                 return UNKNOWN
-            args = self._arguments(signature, node, receiver, lambda parameter: None)
+            args = self._arguments(signature, node, receiver, partial(self._optional, signature))
             start.passed = _traced_names(transformed, signature, args)
             return transformed.call(self.vm, args)
 
         with self._with_leftovers(depth):
             self._attempt(start, call, side)
+
+    def _optional(self, signature: Signature, parameter: Parameter) -> Value | None:
+        """A default of None says little where the file's own calls pass something else, or are the only ones."""
+        if parameter.node is None or not is_absent(parameter.default):
+            return None
+        is_passed = re.search(rf"\b{parameter.name}=(?!None\b)", self.source.text)
+        if not is_passed and not _is_private(signature.name):
+            return None
+        return Union((NONE, Array(self.vm.heap.clock, NOT_NONE)), True, self.vm.heap.clock)
+
+    def _has_own_caller(self, function: Function) -> bool:
+        call = rf"(?<!def )\b{re.escape(function.name)}\((?!.*\*\w)"
+        return _is_private(function.name) or re.search(call, self.source.text) is not None
 
     def _trace_with_defaults(
         self, jitted: Jit, node: ast.AST, receiver: Value | None, side: Side | None
@@ -425,6 +450,15 @@ class Explorer:
             self._attempt(start, call, side)
 
 
+def _is_private(name: str) -> bool:
+    return name.startswith("_") and not name.endswith("__")
+
+
+def _is_thrifty(start: Start) -> bool:
+    """A `main` is the program itself, though a library such as Hydra may be what calls it."""
+    return start.kind == "function" and (start.function is None or start.function.name != "main")
+
+
 def _start_of(transformed: Transformed, receiver: Value | None) -> Start:
     function = transformed.source_function
     owner = receiver.cls if type(receiver) is Instance else function.owner if function else None
@@ -446,6 +480,11 @@ def _reassigned(cls: Class) -> set[str]:
         lines = base.scope.source.lines
         for method in base.node.body if base.node else ():
             if isinstance(method, ast.FunctionDef) and method.name not in _CONSTRUCTORS:
-                for targets in _ASSIGNED.findall("\n".join(lines[method.lineno : method.end_lineno])):
+                body = (
+                    line
+                    for line in lines[method.lineno : method.end_lineno]
+                    if "self." in line and "=" in line
+                )
+                for targets in _ASSIGNED.findall("\n".join(body)):
                     names.update(re.findall(r"self\.(\w+)(?![\w.(])", targets))
     return names

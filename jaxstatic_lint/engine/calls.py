@@ -6,7 +6,7 @@ import ast
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import expressions, statements
-from jaxstatic_lint.engine.arguments import Args
+from jaxstatic_lint.engine.arguments import Args, AssumedCall
 from jaxstatic_lint.engine.containers import Seq, named_entries
 from jaxstatic_lint.engine.heap import Mutable
 from jaxstatic_lint.engine.machine import Frame, Machine
@@ -177,7 +177,9 @@ def _bind(vm: Machine, function: Function, args: Args, variables: dict[str, Valu
     elif index < count:
         return False
     if signature.varkw is not None:
-        variables[signature.varkw] = vm.new_dict(named_entries((keywords or {}).items(), args.double_star))
+        is_entry_point = type(args.node) is AssumedCall and function is vm.entry.function
+        hidden = UNKNOWN if is_entry_point else args.double_star
+        variables[signature.varkw] = vm.new_dict(named_entries((keywords or {}).items(), hidden))
     elif keywords:
         return False
     return True

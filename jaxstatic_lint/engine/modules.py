@@ -173,14 +173,14 @@ class Modules:
                         return value
         return None
 
-    def mention(self, vm: Machine, scope: Scope, pattern: str) -> bool:
-        """Whether this module, the checked one, or one that they import has `pattern` in its text."""
+    def mention(self, vm: Machine, scope: Scope, word: str, pattern: str) -> bool:
+        """Whether this module, the checked one or one that they import has `word` and `pattern` in its text."""
         paths = {scope.source.path}
         for holder in (scope.module, vm.root):
             paths |= {holder.source.path, *holder.imports}
             paths.add(self._package(os.path.dirname(holder.source.path)).path or scope.source.path)
-        scopes = (self.load(path, vm).scope for path in sorted(paths))
-        return any(other and re.search(pattern, other.source.text) for other in scopes)
+        texts = (other.source.text for path in sorted(paths) if (other := self.load(path, vm).scope))
+        return any(word in text and re.search(pattern, text) for text in texts)
 
     # Import statements
 

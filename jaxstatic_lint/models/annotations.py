@@ -10,7 +10,7 @@ from jaxstatic_lint.engine import names
 from jaxstatic_lint.engine.containers import Entries
 from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Class, External, Instance, ModuleRef, Scope
+from jaxstatic_lint.engine.objects import Class, Descriptor, External, Instance, ModuleRef, Scope
 from jaxstatic_lint.engine.values import UNKNOWN, Const, Unknown, Value, static
 from jaxstatic_lint.models.hashing import JAX_ARRAY, NUMPY_ARRAY
 from jaxstatic_lint.syntax.errors import TextError
@@ -130,6 +130,11 @@ def _of_class(vm: Machine, cls: Class, depth: int) -> Value:
         return Unknown()
     instance = vm.instance(cls, True)
     record = cls.record
+    # Whoever made it may have read its cached properties, outside any trace.
+    members = (pair for base in cls.mro for pair in base.cells.items())
+    instance.cells.update(
+        {n: UNKNOWN for n, v in members if type(v) is Descriptor and v.kind == "cached_property"}
+    )
     if record is None:
         # Its class's attributes may be only defaults that the constructor replaces.
         for base in cls.mro:

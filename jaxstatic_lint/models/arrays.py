@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import Seq
+from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.objects import Scope
 from jaxstatic_lint.engine.paths import Site
 from jaxstatic_lint.engine.values import (
@@ -402,7 +403,7 @@ class Array(Value):
 
 
 # Methods of arrays whose names other pytrees use for fields and methods of their own.
-_ALSO_FIELDS = frozenset({"copy", "clone", "trace", "view", "repeat", "std", "var", "sort", "take"})
+_ALSO_FIELDS = words("copy clone trace view repeat std var sort take compress choose searchsorted")
 
 
 def _is_same(one: Trace, other: Trace) -> bool:

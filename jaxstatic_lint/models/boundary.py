@@ -227,7 +227,8 @@ def _may_be_subclassed(leaf: Value) -> bool:
     if type(leaf) is not Instance or not leaf.assumed:
         return False
     cls = leaf.cls
-    return not (cls.find("__init__") or cls.record) or bool(cls.own_trait("abstract"))
+    has_state = cls.find("__init__") or (cls.record and cls.record.fields)
+    return not has_state or bool(cls.trait("abstract")) or "pytree" in cls.scope.source.text.lower()
 
 
 def refined(vm: Machine, tree: Array, annotation: ast.expr, scope: Scope) -> Value:

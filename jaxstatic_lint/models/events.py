@@ -170,7 +170,6 @@ class KeyReused(Event):
     first: Site
     consumer: str
     loop: Trace | None = None
-    is_for_each_leaf: bool = False
 
 
 @dataclass(eq=False)

@@ -11,9 +11,8 @@ from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Native
 from jaxstatic_lint.engine.values import UNKNOWN, Const, Union, Value
 from jaxstatic_lint.models import events, metadata, recompilation, staleness
-from jaxstatic_lint.models.annotations import declared
 from jaxstatic_lint.models.arrays import LEAF, Array
-from jaxstatic_lint.models.boundary import Boundary, is_declared_array, refined
+from jaxstatic_lint.models.boundary import Boundary, refined
 from jaxstatic_lint.models.hashing import unhashable_part
 from jaxstatic_lint.models.markings import Marking
 from jaxstatic_lint.models.tracing import Root
@@ -111,9 +110,6 @@ def _checked_static(boundary: Boundary, slot: Slot, value: Value) -> Value:
             parameter and parameter.node and parameter.node.annotation and function and not parameter.default
         ):
             value = refined(vm, value, parameter.node.annotation, function.scope)
-    elif value is UNKNOWN and parameter and parameter.node and function and not parameter.default:
-        model = declared(vm, parameter.node.annotation, function.scope)
-        value = model if is_declared_array(model) else value
     found = unhashable_part(value)
     if found is None:
         return _suspected(boundary, slot, value) if isinstance(value, Array) and value.roots else value

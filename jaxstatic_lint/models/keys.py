@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.heap import OnEveryPath
 from jaxstatic_lint.engine.paths import Site
-from jaxstatic_lint.engine.values import UNKNOWN, Unknown, Value
+from jaxstatic_lint.engine.values import UNKNOWN, Unknown, Value, kind_of
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.annotations import NUMERIC
 from jaxstatic_lint.models.arrays import Array
@@ -20,6 +20,7 @@ from jaxstatic_lint.models.tracing import Trace
 if TYPE_CHECKING:
     from jaxstatic_lint.engine.machine import Machine
 
+_SHUFFLES = ("jax.random.permutation", "jax.random.choice")
 _DERIVE_KEYS = ("split", "fold_in", "clone", "key_data", "key_impl", "key_dtype")
 DRAWS = frozenset(
     name
@@ -34,6 +35,15 @@ DRAWS = frozenset(
 class _Draw(OnEveryPath):
     site: Site
     name: str
+    population: Value | None
+
+
+def _are_aligned(first: _Draw, second: _Draw) -> bool:
+    """One key is the usual way to shuffle or sample several arrays alike."""
+    one, other = first.population, second.population
+    if one is None or other is None or first.name != second.name or kind_of(one) or kind_of(other):
+        return False
+    return one is UNKNOWN or one is not other
 
 
 def _token(key: Value) -> object:
@@ -60,11 +70,13 @@ def note_draw(vm: Machine, name: str, args: Args) -> None:
     site = vm.site(args.node_of("key" if "key" in args.keywords else 0))
     earlier: _Draw | None = vm.notes.path.cells.get(("draw", token))
     loop = next((trace for trace in reversed(vm.context.traces) if trace.loops), None)
+    draw = _Draw(site, name, args.at(1) if name in _SHUFFLES and "p" not in args.keywords else None)
     if earlier is not None:
-        vm.emit(events.KeyReused(site, (), earlier.site, name, is_for_each_leaf=vm.notes.leaf_calls > 0))
+        if not _are_aligned(earlier, draw):
+            vm.emit(events.KeyReused(site, (), earlier.site, name))
     elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
         vm.emit(events.KeyReused(site, (), site, name, loop))
-    vm.heap.write(vm.notes.path, ("draw", token), earlier or _Draw(site, name))
+    vm.heap.write(vm.notes.path, ("draw", token), earlier or draw)
 
 
 def check_carry(vm: Machine, loop: Trace, carry: Value, result: Value) -> None:

@@ -61,7 +61,7 @@ def is_plain_class(vm: Machine, cls: Class) -> bool:
     registers = (
         rf"register_\w*(?:pytree|dataclass|static)\w*\(\s*(?:[\w.]*\b{cls.name}\b|[a-z_]\w*\s*[,)]|type\()"
     )
-    return not vm.modules.mention(vm, cls.scope, registers)
+    return not vm.modules.mention(vm, cls.scope, "register_", registers)
 
 
 def map_leaves(vm: Machine, value: Value, change: Change, node: ast.AST, depth: int = 0) -> Value:
@@ -135,11 +135,9 @@ def _rebuilt(
 
 def is_static_field(cls: Class, registration: Registration, name: str, value: Value) -> bool | None:
     if registration.only_arrays:
-        return (
-            None
-            if type(value) in (Seq, Dict)
-            else not (value.is_array or isinstance(value, Instance | State))
-        )
+        if type(value) is Instance:
+            return False if value.cls.family == "nnx" else None if registration_of(value.cls) else True
+        return None if type(value) in (Seq, Dict) else not (value.is_array or isinstance(value, State))
     record = cls.record
     if record is None or name not in record.fields:
         return None

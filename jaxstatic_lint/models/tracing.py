@@ -117,8 +117,6 @@ class Notes:
 
     path: Mutable
     count: int = 0
-    #: How many of the active calls are made by `tree.map`.
-    leaf_calls: int = 0
     wrappings: list[Wrapping] = field(default_factory=list)
     called: set[Transformed] = field(default_factory=set)
     given_arrays: set[tuple[ast.AST, str]] = field(default_factory=set)

@@ -79,13 +79,7 @@ def _map(vm: Machine, args: Args, leading: list[Value]) -> Value:
     function, trees = args.at(0, "f"), args.positional[1:] or [args.at(None, "tree")]
     if not is_absent(args.get(None, "is_leaf")) or args.is_open:
         return UNKNOWN
-    vm.notes.leaf_calls += 1
-    try:
-        return _mapped(
-            vm, lambda leaves: function.call(vm, Args(args.node, leading + leaves)), trees, args.node
-        )
-    finally:
-        vm.notes.leaf_calls -= 1
+    return _mapped(vm, lambda leaves: function.call(vm, Args(args.node, leading + leaves)), trees, args.node)
 
 
 @models(*_names("map"))

@@ -23,9 +23,6 @@ def check(event: KeyReused, surroundings: Surroundings) -> Draft | None:
     if parting is not None and event.first.node is site.node and parting[0].function is None:
         # A script that runs one function twice with one key is comparing the results.
         return None
-    if parting is None and event.loop is None and event.is_for_each_leaf:
-        # One key for every leaf shuffles or samples them all alike.
-        return None
     if event.loop is not None:
         message = f"every step of `{shown(event.loop.name)}` draws with the same key {key}"
         advice = "split the key in the body and carry the new one, or scan over `jax.random.split(key, n)`"

@@ -15,7 +15,8 @@ from jaxstatic_lint.rules.wording import parameter, traced_function
 
 @rule("JXS101", UnhashableStatic)
 def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
-    if event.entry.fragile:
+    # Annotations are often loose, so a real call counts for more.
+    if event.entry.fragile or (event.is_declared and event.entry.has_caller):
         return None
     name, function, part = parameter(event.parameter, event.slot), traced_function(event.trace), event.value
     verb = "is annotated as" if event.is_declared else "is given"
