@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from jaxstatic_lint.engine import expressions, names, statements
+from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.machine import Exit, Machine
 from jaxstatic_lint.engine.objects import Class, External, Instance
@@ -116,7 +117,10 @@ def run_with(vm: Machine, node: ast.With | ast.AsyncWith) -> Exit | None:
             manager = expressions.evaluate(vm, item.context_expr)
             if expected := _expected_by(vm, item.context_expr, manager):
                 vm.catching = (*vm.catching, expected)
-            entered = manager.enter(vm)
+            if type(manager) is Instance and (enter := manager.method("__enter__")):
+                entered = vm.blurring(partial(enter.call, vm, Args(item.context_expr, [])))
+            else:
+                entered = manager.enter(vm)
             if item.optional_vars is not None:
                 statements.assign(vm, item.optional_vars, entered)
         return statements.run_block(vm, node.body)

@@ -160,6 +160,18 @@ class Machine:
                 value.set_trait(self, "opaque", True)
         return UNKNOWN
 
+    def blurring(self, action: Callable[[], Value]) -> Value:
+        """Run code whose changes hold only for a while, so that what it changes is unknown from here on."""
+        heap = self.heap
+        mark = heap.begin()
+        try:
+            return action()
+        finally:
+            for (owner, key), value in heap.undo(mark).items():
+                if key == CONTENT and type(owner) in (Seq, Dict):
+                    value = Many(UNKNOWN) if type(owner) is Seq else Entries({}, UNKNOWN)
+                heap.write(owner, key, UNKNOWN if isinstance(value, Value) else value)
+
     # Building values
 
     def sequence(self, kind: str, items: Iterable[Value]) -> Seq:

@@ -110,26 +110,31 @@ def cache(vm: Machine, args: Args) -> Value:
 class _Manager(Value):
     """A context manager written as a generator: it may catch anything, or change how the block runs."""
 
-    __slots__ = ("may_interfere",)
+    __slots__ = ("args", "function")
 
-    def __init__(self, may_interfere: bool) -> None:
-        self.may_interfere = may_interfere
+    def __init__(self, function: Value, args: Args) -> None:
+        self.function = function
+        self.args = args
 
     def enter(self, vm: Machine) -> Value:
-        if self.may_interfere:
+        function = self.function
+        generator = vm.blurring(partial(function.call, vm, self.args))
+        nodes = ast.walk(function.node) if type(function) is Function else ()
+        if any(isinstance(node, ast.ExceptHandler | ast.With) for node in nodes):
             vm.catching = (*vm.catching, frozenset({ANY_EXCEPTION}))
-        return UNKNOWN
+        return generator.members()[0] if type(generator) is Seq and generator.items is None else UNKNOWN
+
+
+class _ManagerFactory(Native):
+    __slots__ = ()
+
+    def bind(self, receiver: Value) -> Value:
+        return BoundMethod(self, receiver)
 
 
 @models("contextlib.contextmanager")
 def context_manager(vm: Machine, args: Args) -> Value:
-    function = args.at(0)
-
-    def start(vm: Machine, inner: Args) -> Value:
-        nodes = ast.walk(function.node) if type(function) is Function else ()
-        return _Manager(any(isinstance(node, ast.ExceptHandler | ast.With) for node in nodes))
-
-    return Native(start)
+    return _ManagerFactory(lambda vm, inner: _Manager(args.at(0), inner))
 
 
 @models("functools.reduce")

@@ -7,7 +7,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from jaxstatic_lint.engine import conditions, definitions, expressions, handlers, loops, names, operators
+from jaxstatic_lint.engine import (
+    conditions,
+    definitions,
+    expressions,
+    handlers,
+    loops,
+    names,
+    operators,
+    patterns,
+)
 from jaxstatic_lint.engine.attributes import get_attribute, set_attribute
 from jaxstatic_lint.engine.containers import CONTENT, Dict, Many, Seq
 from jaxstatic_lint.engine.machine import JUMP, RETURN, Exit, Machine
@@ -163,43 +172,6 @@ def _delete(vm: Machine, node: ast.Delete) -> None:
             assign(vm, target, UNKNOWN)
 
 
-def _matches(vm: Machine, subject: Value, pattern: ast.pattern, node: ast.expr) -> Truth:
-    if type(pattern) is ast.MatchAs and pattern.pattern is None:
-        return TRUE
-    if type(pattern) is ast.MatchValue:
-        return operators.binary(vm, ast.Eq(), subject, expressions.evaluate(vm, pattern.value), node).truth(
-            vm, node
-        )
-    if type(pattern) is ast.MatchSingleton:
-        return operators.identical(vm, subject, expressions.evaluate(vm, ast.Constant(pattern.value)))
-    if type(pattern) is ast.MatchOr:
-        truths = {_matches(vm, subject, option, node) for option in pattern.patterns}
-        return TRUE if TRUE in truths else FALSE if truths == {FALSE} else DOUBT
-    return DOUBT
-
-
-def _match(vm: Machine, node: ast.Match) -> Exit | None:
-    subject = expressions.evaluate(vm, node.subject)
-    vm.frame.may_exit = True
-
-    def run_case(case: ast.match_case) -> Exit | None:
-        for part in ast.walk(case.pattern):
-            if name := getattr(part, "name", None) or getattr(part, "rest", None):
-                names.store(vm, name, UNKNOWN, part)
-        return run_block(vm, case.body)
-
-    blocks: list[Callable[[], Exit | None]] = []
-    for case in node.cases:
-        truth = _matches(vm, subject, case.pattern, node.subject)
-        if truth is not FALSE:
-            blocks.append(partial(run_case, case))
-        if truth is TRUE and case.guard is None:
-            break
-    else:
-        blocks.append(lambda: None)
-    return blocks[0]() if len(blocks) == 1 else branch(vm, DOUBT, blocks)
-
-
 _RUNNERS: dict[type, Callable[[Machine, Any], Exit | None]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _annotated_assign,
@@ -211,7 +183,7 @@ _RUNNERS: dict[type, Callable[[Machine, Any], Exit | None]] = {
     ast.Break: _jump,
     ast.Continue: _jump,
     ast.Delete: _delete,
-    ast.Match: _match,
+    ast.Match: lambda vm, node: patterns.run_match(vm, node),
     ast.Global: names.redirect,
     ast.Nonlocal: names.redirect,
     ast.Import: lambda vm, node: vm.modules.run_import(vm, node),

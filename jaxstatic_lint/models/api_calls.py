@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from jaxstatic_lint.engine.arguments import Args, Slot
 from jaxstatic_lint.engine.containers import Many, Seq
@@ -12,7 +11,6 @@ from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import External
 from jaxstatic_lint.engine.paths import Site
 from jaxstatic_lint.engine.values import (
-    NUMBER_KINDS,
     SIZE,
     UNKNOWN,
     Const,
@@ -20,16 +18,14 @@ from jaxstatic_lint.engine.values import (
     Union,
     Unknown,
     Value,
-    kind_of,
     static,
 )
 from jaxstatic_lint.models import events
-from jaxstatic_lint.models.arrays import NOT_NONE, SOME_AXES, Array, derive, shape_from
+from jaxstatic_lint.models.arrays import NOT_NONE, Array, derive
 from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.models.refs import Ref
-from jaxstatic_lint.models.table import CONDITIONAL, FUNCTIONS
-
-Entry = dict[str, Any]
+from jaxstatic_lint.models.result_shapes import give_shape, literal_dtype
+from jaxstatic_lint.models.table import CONDITIONAL, FUNCTIONS, Entry
 
 _NO_DERIVATIVE = words(
     "zeros_like ones_like full_like empty_like floor ceil round around rint trunc fix sign floor_divide "
@@ -37,12 +33,6 @@ _NO_DERIVATIVE = words(
     "bincount array asarray"
 )
 _IGNORES_CONTENT = frozenset({"zeros_like", "ones_like", "empty_like"})
-_ELEMENTWISE = words(
-    "sin cos tan tanh exp log log1p sqrt abs absolute square negative relu sigmoid gelu softplus softmax "
-    "floor ceil sign astype copy array asarray zeros_like ones_like isnan isfinite logical_not nan_to_num"
-)
-_REDUCTIONS = words("sum prod mean std var min max amin amax all any argmin argmax median norm")
-_HAS_AXES = words("arange linspace stack concatenate hstack vstack eye ravel flatten outer cumsum")
 _KEEPS_DTYPE = words("reshape ravel flatten squeeze transpose copy array asarray expand_dims broadcast_to")
 _TYPE_TESTS = frozenset({"isscalar", "iterable"})
 
@@ -203,7 +193,11 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
                 return value.misused(vm, args.node_of(slot), f"`{name.rpartition('.')[2]}`")
     short, kind = name.rpartition(".")[2], entry["result"]
     if kind == "static":
-        return SIZE if short in ("ndim", "size", "axis_size") else static("", short in _TYPE_TESTS)
+        return (
+            SIZE
+            if short in ("ndim", "size", "axis_size")
+            else static("bool" if short.startswith("is") else "", short in _TYPE_TESTS)
+        )
     if kind == "unknown":
         return _of_tree(first) if "maps_tree" in entry else UNKNOWN
     flags = entry.get("result_flags")
@@ -245,7 +239,13 @@ def _passes_through(entry: Entry, args: Args, operands: list[Array]) -> str:
 
 def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
     short = name.rpartition(".")[2]
-    operands = _arrays_in(args.values())
+    values = args.values()
+    if vm.context.kernel is not None and "concrete" in entry:
+        # What JAX reads while tracing is not captured.
+        values = [
+            value for parameter, _, value in _named(entry, name, args) if parameter not in entry["concrete"]
+        ]
+    operands = _arrays_in(values)
     if args.star is not None:
         operands += _arrays_in([args.star])
     passed = _passes_through(entry, args, operands)
@@ -267,51 +267,13 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
         result.is_direct = False
     if dtype is not None and not is_absent(dtype):
         result.dtype = dtype_named(dtype)
+    elif short in ("array", "asarray") and type(first) is Seq:
+        result.dtype = literal_dtype(first)
+    elif short in ("zeros", "ones", "linspace", "eye"):
+        result.dtype = "float"
     elif short in _KEEPS_DTYPE:
         result.dtype = first.dtype if isinstance(first, Array) else ""
     else:
         result.dtype = entry.get("dtype", "")
-    _give_shape(vm, result, short, entry, args)
+    give_shape(vm, result, short, entry, args)
     return result
-
-
-def _give_shape(vm: Machine, result: Array, short: str, entry: Entry, args: Args) -> None:
-    first = args.positional[0] if args.positional else None
-    positional = entry["positional"]
-    if short in ("array", "asarray") and type(first) is Seq:
-        result.with_shape(*literal_shape(first))
-        kernel = vm.context.kernel
-        if (
-            kernel is not None
-            and len(first.members()) > 1
-            and all(type(item) is Const for item in first.members())
-        ):
-            vm.emit(events.Captured(vm.site(args.node), ("ValueError",), None, kernel))
-    elif short in _ELEMENTWISE and "shape" not in args.keywords and "ndmin" not in args.keywords:
-        if isinstance(first, Array):
-            result.with_shape(first.shape, first.rank)
-        elif first is not None and kind_of(first) in NUMBER_KINDS and not getattr(first, "doubtful", False):
-            result.with_shape(())
-    elif "shape" in positional:
-        result.with_shape(*shape_from(args.get(positional.index("shape"), "shape")))
-    elif short in _REDUCTIONS and len(args.positional) == 1 and not args.keywords and not args.is_open:
-        result.with_shape(())
-    elif (
-        short == "arange"
-        and len(args.positional) == 1
-        and type(first) is Const
-        and kind_of(first) in ("int", "float")
-    ):
-        result.with_shape((Const(max(0, -int(-first.value // 1))),) if abs(first.value) < 1 << 40 else None)
-    elif short in _HAS_AXES:
-        result.with_shape(None, 1 if short in ("arange", "ravel", "flatten") else SOME_AXES)
-
-
-def literal_shape(literal: Seq, depth: int = 0) -> tuple[tuple[Value, ...] | None, int | None]:
-    """The shape and rank of the array that a nested list gives."""
-    items = literal.items
-    if items and kind_of(items[0]) in NUMBER_KINDS:
-        return (Const(len(items)),), 1
-    if items and type(items[0]) is Seq and depth < 3 and (inner := literal_shape(items[0], depth + 1)[0]):
-        return (Const(len(items)), *inner), len(inner) + 1
-    return None, SOME_AXES

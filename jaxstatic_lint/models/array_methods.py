@@ -56,7 +56,10 @@ def device_put(vm: Machine, args: Args) -> Value:
         if kind_of(leaf) == "str" and any(catches(handled, ("TypeError",)) for handled in vm.catching):
             raise Raised(("TypeError",))
         array = None if isinstance(leaf, Unknown) else as_array(vm, leaf)
-        return array or UNKNOWN
+        if array is None or vm.context.staging is None or array.trace is not None:
+            return array or UNKNOWN
+        staged = derive(vm, (array,), args.node, "jax.device_put")
+        return staged.with_shape(array.shape, array.rank) if isinstance(staged, Array) else staged
 
     return map_leaves(vm, args.at(0, "x"), change, args.node)
 

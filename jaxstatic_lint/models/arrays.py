@@ -49,8 +49,8 @@ MAX_ROOTS = 4
 
 _SIZES = frozenset({"size", "nbytes", "itemsize"})
 _VIEWS = frozenset({"T", "mT", "real", "imag"})
-_NUMPY_METHODS = frozenset(
-    {"astype", "copy", "reshape", "ravel", "flatten", "cumsum", "cumprod", "transpose", "round"}
+_NUMPY_METHODS = words(
+    "astype copy reshape ravel flatten cumsum cumprod transpose round sum prod mean min max any all"
 )
 _LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
 _SMOOTH = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.MatMult, ast.USub, ast.UAdd)
@@ -192,6 +192,9 @@ class Array(Value):
             if not is_numeric or (self.form < LEAF and kind is ast.In):
                 return UNKNOWN
         elif other_kind in ("str", "NoneType", "bytes") or type(other) is Seq:
+            is_repeat = kind is ast.Mult and type(other) is Seq and other.kind in ("list", "tuple")
+            if is_repeat and self.roots and self.is_usable(vm, node):
+                self.needed(vm, node, ("TypeError",), "conversion", "repeat")
             return UNKNOWN
         if self.is_numpy and not isinstance(other, Array):
             return self._as_numpy(other, kind) if is_numeric else UNKNOWN

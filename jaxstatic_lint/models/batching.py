@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import re
+
 from jaxstatic_lint.engine.arguments import Args, Slot
 from jaxstatic_lint.engine.containers import Dict, Entries, Seq, constants
 from jaxstatic_lint.engine.library import models, under
@@ -34,7 +37,7 @@ class Vmap(Transformed):
 
     def run(self, vm: Machine, args: Args) -> Value:
         boundary = Boundary(vm, self.name, self.function, args, stages=self.stages, by=self)
-        boundary.keeps_shapes = False
+        boundary.keeps_shapes, boundary.drops_axis = False, self.name == "jax.vmap"
         axes = self.options.get(*self.axes_option) or self.default_axes()
         inner = args.map(lambda slot, value: self._mapped(boundary, slot, value, axis_of(axes, slot)))
         return boundary.leave(boundary.run(inner), only_arrays=not self.name.startswith("jax."))
@@ -92,6 +95,14 @@ class ShardMap(Vmap):
         return vm.context.staging is not None or any(kind_of(part) == "str" for part in axis.options.values())
 
 
+def _most_core_axes(signature: Value | None) -> float:
+    if signature is None or is_absent(signature):
+        return 0
+    if type(signature) is not Const or not isinstance(signature.value, str):
+        return math.inf
+    return max(len(re.findall(r"\w+", part)) for part in signature.value.partition("->")[0].split(")"))
+
+
 @transform("jax.numpy.vectorize")
 class Vectorize(Transformed):
     is_entry_point = False
@@ -101,12 +112,12 @@ class Vectorize(Transformed):
         excluded = [] if given is None else constants(given)
         boundary = Boundary(vm, self.name, self.function, args, stages=False, by=self)
         boundary.keeps_shapes = False
-        is_elementwise = is_absent(self.options.get(None, "signature"))
+        core_axes = _most_core_axes(self.options.get(None, "signature"))
 
         def argument(slot: Slot, value: Value) -> Value:
             if isinstance(slot, str) or (excluded is not None and slot in excluded):
                 return value
-            is_looped = isinstance(value, Array) and (value.roots or (value.rank and is_elementwise))
+            is_looped = isinstance(value, Array) and (value.roots or abs(value.rank or 0) > core_axes)
             return boundary.traced(slot, value) if is_looped and excluded is not None else UNKNOWN
 
         return boundary.leave(boundary.run(args.map(argument)))

@@ -67,6 +67,8 @@ class Boundary:
         self.is_assumed = type(args.node) is AssumedCall
         #: False where arrays gain or lose an axis as they pass, and so are no longer the same data.
         self.keeps_shapes = True
+        #: Whether each array loses exactly one axis on its way in.
+        self.drops_axis = False
         self._outer: tuple[Root, ...] = ()
 
     @cached_property
@@ -150,7 +152,9 @@ class Boundary:
             )
         tracer.roots = (self.root(slot, leaf, depth > 0 and not is_whole),)
         tracer.trace, tracer.is_direct = self.trace, True
-        return self._reshaped(tracer)
+        rank = tracer.rank
+        self._reshaped(tracer)
+        return tracer.with_shape(None, rank - 1) if self.drops_axis and rank and rank > 0 else tracer
 
     def _reshaped(self, array: Array) -> Array:
         if self.keeps_shapes:

@@ -45,9 +45,9 @@ def _carried(boundary: Boundary, slot: int, value: Value) -> Value:
 
 
 def _sliced(boundary: Boundary, slot: int, value: Value) -> Value:
-    boundary.keeps_shapes = False
+    boundary.keeps_shapes, boundary.drops_axis = False, True
     traced = boundary.traced(slot, value)
-    boundary.keeps_shapes = True
+    boundary.keeps_shapes, boundary.drops_axis = True, False
     return traced
 
 

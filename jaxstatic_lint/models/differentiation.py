@@ -17,6 +17,7 @@ from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Unknown, Value, k
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.arrays import LEAF, Array, derive, numpy_array
 from jaxstatic_lint.models.boundary import Boundary, as_array, is_declared_array
+from jaxstatic_lint.models.hashing import unhashable_part
 from jaxstatic_lint.models.markings import Marking
 from jaxstatic_lint.models.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.models.tracing import Trace
@@ -230,6 +231,8 @@ class CustomDerivative(Transformed):
             return self.function.call(vm, args)
         if resolved is None or not self.marking.is_known:
             return UNKNOWN
+        if self.short_name == "custom_vjp" and self._has_traced_option(vm, resolved):
+            return UNKNOWN
         primals = resolved.map(lambda slot, value: without_tangents(vm, value, args.node))
         count = len(primals.positional)
         if traces[-1].stages:
@@ -247,6 +250,20 @@ class CustomDerivative(Transformed):
         else:
             result = self.function.call(vm, primals)
         return without_tangents(vm, result, args.node)
+
+    def _has_traced_option(self, vm: Machine, args: Args) -> bool:
+        for slot, value in args.slots():
+            found = unhashable_part(value) if self.marking.covers(slot, len(args.positional)) else None
+            if found and isinstance(part := found[0], Array) and part.roots and part.is_usable(vm, args.node):
+                boundary = Boundary(vm, self.name, self.function, args, stages=False, by=self)
+                site, name = boundary.argument(slot), boundary.name_of(slot)
+                vm.emit(
+                    events.TracedStatic(
+                        site, ("UnexpectedTracerError",), boundary.trace, name, slot, part, found[1]
+                    )
+                )
+                return True
+        return False
 
     def _run_rules(self, vm: Machine, primals: Args) -> Value:
         first, second = (self.rules.cells.get(name, UNKNOWN) for name in ("first", "second"))

@@ -8,11 +8,12 @@ from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.values import SOME_INT, UNKNOWN, Union, Value, kind_of, static
+from jaxstatic_lint.engine.values import NUMBER_KINDS, SOME_INT, UNKNOWN, Union, Value, kind_of, static
 from jaxstatic_lint.models import events
-from jaxstatic_lint.models.api_calls import check_concrete, dtype_named, literal_shape
+from jaxstatic_lint.models.api_calls import check_concrete, dtype_named
 from jaxstatic_lint.models.arrays import ARRAY, LEAF, SOME_AXES, TREE, Array, derive, numpy_array, shape_from
 from jaxstatic_lint.models.refs import Ref
+from jaxstatic_lint.models.result_shapes import literal_dtype, literal_shape
 from jaxstatic_lint.models.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
 
 _FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
@@ -28,6 +29,8 @@ _CONVERTING = words(
 )
 #: They do so for NumPy's own, and call the method of any other.
 _DELEGATING = words("cumsum cumprod argsort reshape transpose repeat flip squeeze round astype copy")
+_REDUCTIONS = words("sum prod mean min max any all")
+_SCALAR_TYPES = words("bool_ int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64")
 _ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like"})
 _OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
 #: They hand further arguments to a function, or store them as they are.
@@ -90,7 +93,7 @@ def _dtype(short: str, args: Args) -> str:
     if given is not None:
         return dtype_named(given)
     if short in ("array", "asarray") and type(first) is Seq and first.items:
-        return "bool" if all(kind_of(item) == "bool" for item in first.items) else ""
+        return literal_dtype(first)
     return first.dtype if isinstance(first, Array) and short in ("array", "asarray", "copy") else ""
 
 
@@ -113,7 +116,10 @@ def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
         return numpy_array(born, 1 if short in _VECTORS else SOME_AXES)
     if short in _ELEMENTWISE and isinstance(first, Array) and first.is_numpy and first.rank:
         return numpy_array(born, SOME_AXES)
-    is_own = isinstance(first, Array) and first.is_numpy
+    is_own = (isinstance(first, Array) and first.is_numpy) or kind_of(first) in NUMBER_KINDS
+    is_scalar = short in _REDUCTIONS or (short in _SCALAR_TYPES and bool(kind_of(first)))
+    if is_own and is_scalar and len(args.values()) == 1:
+        return numpy_array(born, form=LEAF).with_shape(())
     is_choice = short == "where" and len(args.positional) == 3
     if short in _CONVERTING or is_choice or (is_own and short in _DELEGATING):
         return numpy_array(born, form=LEAF)

@@ -120,6 +120,8 @@ class Ref(Value):
             value.misused(vm, node, "a store")
 
     def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        if self.is_single and self.root is not None and self.root.kind == "argument":
+            return self.misused(vm, node, "iteration")
         return UNKNOWN if self.is_single or count is None else Ref(self.root, False)
 
     def length(self) -> Value:

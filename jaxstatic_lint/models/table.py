@@ -6,6 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+Entry = dict[str, Any]
+
 
 def _load(name: str) -> Any:
     return json.loads((Path(__file__).parent / "data" / name).read_bytes())

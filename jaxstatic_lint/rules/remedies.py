@@ -176,6 +176,8 @@ def _from_origin(value: Array) -> str:
 def operand(event: ValueNeeded) -> str:
     """The traced expression: for `int(x)` it is `x`, and for `x.item()` too."""
     node = event.site.node
+    if isinstance(node, ast.BinOp) and event.consumer == "repeat":
+        return written(event.site, node.left if isinstance(node.right, ast.List | ast.Tuple) else node.right)
     if (
         isinstance(node, ast.Call)
         and event.use == "conversion"

@@ -12,6 +12,7 @@ _OUTSIDE = "keep it as an array, and convert it after the transformed function h
 _USES = {
     "range": ("is a bound of `range`", "use `lax.fori_loop`"),
     "index": ("is used as a Python integer or index", "index a JAX array instead, or use `lax.switch`"),
+    "repeat": ("repeats a Python sequence", "repeat it a static number of times"),
     "hash": ("is used as a key, but has no hash", "look it up in a JAX array, or use `lax.switch`"),
     "format": ("is formatted as a number", "print it with `jax.debug.print`"),
     "numpy": (

@@ -22,7 +22,8 @@ def draft_of(site: Site, name: str, trace: Trace, value: Array, surroundings: Su
     )
     if trace.transformed is not None:
         draft.notes.append(("static here", trace.transformed.applied, f"{name} is marked static"))
-    draft.raises_text = "ValueError: Non-hashable static arguments are not supported"
+    if trace.short_name != "custom_vjp":
+        draft.raises_text = "ValueError: Non-hashable static arguments are not supported"
     draft.repairs, draft.cause = remedy.repairs, cause_of(value, surroundings)
     return draft
 
