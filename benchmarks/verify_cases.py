@@ -1,10 +1,11 @@
 """How many findings on faulty programs `verify` confirms, with the programs' top-level calls and without.
 
-python benchmarks/verify_cases.py [CASES]
+python -m benchmarks.verify_cases [CASES]
 
 CASES holds a folder for each case, with the faulty program in `bad/`. Given `fixtures`, it takes the faulty
 fixtures. Each verdict that falls short is printed, and the last lines are the figures. Exits 1 if a
-finding is refuted, or under 95% are confirmed with the calls, or under 70% without.
+finding is refuted, or under 95% are confirmed with the calls, or under 70% without, or if a finding on a
+`correct-*` case is not confirmed.
 """
 
 import argparse
@@ -15,31 +16,13 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 # Calls that take one of the program's functions and do not run it.
-WRAPPERS = {
-    "jit",
-    "pjit",
-    "partial",
-    "vmap",
-    "pmap",
-    "grad",
-    "value_and_grad",
-    "jacobian",
-    "jacfwd",
-    "jacrev",
-}
-WRAPPERS |= {
-    "hessian",
-    "checkpoint",
-    "remat",
-    "custom_jvp",
-    "custom_vjp",
-    "pallas_call",
-    "BlockSpec",
-    "shard_map",
-}
+WRAPPERS = {"jit", "pjit", "partial", "vmap", "pmap", "shard_map", "checkpoint", "remat"}
+WRAPPERS |= {"grad", "value_and_grad", "jacobian", "jacfwd", "jacrev", "hessian", "custom_jvp", "custom_vjp"}
+WRAPPERS |= {"pallas_call", "BlockSpec"}
 WRAPPER_PREFIXES = ("def", "register", "filter_")
 
 
@@ -132,17 +115,33 @@ def measure(named_programs, *, without_calls):
     return f"{title}: {confirmed}/{total} = {share:.1%} ({details})", is_met
 
 
+def measure_correct(folders):
+    """A program that runs clean may deserve a warning, but only one with a witness."""
+    found = [(path, verdict) for path in folders for verdict in verdicts(path, without_calls=False)]
+    for path, verdict in found:
+        where = f"{verdict['filename']}:{verdict['location']['row']}"
+        print(f"{verdict['verdict']:12} {path.parent.name} {where} {verdict['code']}: {verdict['reason']}")
+    confirmed = sum(verdict["verdict"] == "confirmed" for _, verdict in found)
+    return f"on {len(folders)} correct cases, confirmed: {confirmed}/{len(found)}", confirmed == len(found)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", type=Path, nargs="?", default=Path(__file__).with_name("cases"))
-    parser.add_argument("--only", choices=("with-calls", "without-calls"), help="take one measurement")
+    parser.add_argument("--only", choices=("with-calls", "without-calls", "correct"), help="one measurement")
     parser.add_argument("--match", default="", help="take only cases with this in their name")
     arguments = parser.parse_args()
     chosen = [(name, path) for name, path in programs(arguments.cases) if arguments.match in name]
-    if not chosen:
-        parser.error(f"no faulty program in {arguments.cases}")
-    modes = [arguments.only] if arguments.only else ["with-calls", "without-calls"]
-    figures = dict(measure(chosen, without_calls=mode == "without-calls") for mode in modes)
+    correct = sorted(p for p in arguments.cases.glob("correct-*/good") if arguments.match in p.parent.name)
+    measurements = {
+        "with-calls": (chosen, partial(measure, without_calls=False)),
+        "without-calls": (chosen, partial(measure, without_calls=True)),
+        "correct": (correct, measure_correct),
+    }
+    wanted = [pair for name, pair in measurements.items() if arguments.only in (None, name)]
+    figures = dict(take(inputs) for inputs, take in wanted if inputs)
+    if not figures:
+        parser.error(f"no such program in {arguments.cases}")
     print(*figures, sep="\n")
     return int(not all(figures.values()))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -84,8 +85,11 @@ def describe_job(path: str, source: Source, source_roots: Iterable[str]) -> dict
     folder, name = os.path.split(path)
     project = next((f for f in ancestors(folder) if os.path.isfile(os.path.join(f, "pyproject.toml"))), None)
     roots = [*source_roots, *([os.path.join(project, "src"), project] if project else [])]
-    root = folder if is_notebook(path) else _import_root(folder, source.tree, roots)
+    root = folder if is_notebook(path) else _import_root(folder, source, roots)
     parts = [] if root == folder else os.path.relpath(folder, root).split(os.sep)
+    # A script in a package's folder of examples still imports that package.
+    folders = list(ancestors(folder))
+    roots.append(folders[_depth_in_packages(folders)])
     main_blocks = [(s.lineno, s.end_lineno) for s in source.tree.body if _is_main_block(s)]
     is_package = name == "__init__.py" and bool(parts)
     return {
@@ -99,16 +103,56 @@ def describe_job(path: str, source: Source, source_roots: Iterable[str]) -> dict
     }
 
 
-def _import_root(folder: str, tree: ast.Module, roots: Sequence[str]) -> str:
-    """Above the topmost package. A relative import shows a package that has no `__init__.py`."""
+def _import_root(folder: str, source: Source, roots: Sequence[str]) -> str:
+    """Above the topmost package. Any folder on the way may lack an `__init__.py`."""
     folders = list(ancestors(folder))
-    levels = max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
-    depth = min(levels, len(folders) - 1)
-    while depth < len(folders) - 1 and os.path.isfile(os.path.join(folders[depth], "__init__.py")):
+    imports = (node for node in ast.walk(source.tree) if isinstance(node, ast.ImportFrom))
+    depth = min(max((node.level for node in imports), default=0), len(folders) - 1)
+    if depth or _is_package(folder) or not _has_actions(source.tree):
+        depth = max(depth, _depth_in_packages(folders))
+    while depth < len(folders) - 1 and _is_package(folders[depth]):
         depth += 1
-    if depth and not os.path.isfile(os.path.join(folders[depth - 1], "__init__.py")):
+    if not depth:
+        return folder
+    top = folders[depth - 1]
+    if not _is_package(top):
         return next((above for above in folders[depth:] if above in roots), folders[depth])
+    # A package in a namespace shows its full name when it imports itself.
+    text = source.text + (read_if_present(os.path.join(top, "__init__.py")) or b"").decode(errors="replace")
+    for above in folders[depth + 1 : depth + 4]:
+        name = os.path.relpath(top, above).replace(os.sep, ".")
+        if re.search(rf"(?m)^\s*(from|import) +{re.escape(name)}\b", text):
+            return above
     return folders[depth]
+
+
+def _is_package(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "__init__.py"))
+
+
+def _depth_in_packages(folders: Sequence[str]) -> int:
+    """How many of the folders, innermost first, it takes to include the outermost package of the project."""
+    depth = 0
+    for count, folder in enumerate(folders, 1):
+        is_project = os.path.isfile(os.path.join(folder, "pyproject.toml"))
+        if is_project or not os.path.basename(folder).isidentifier():
+            break
+        depth = count if _is_package(folder) else depth
+    return depth
+
+
+def _has_actions(tree: ast.Module) -> bool:
+    """Whether the top level does more than bind names."""
+    return any(
+        _is_main_block(s)
+        or isinstance(s, ast.For | ast.While | ast.With)
+        or (isinstance(s, ast.Expr) and isinstance(s.value, ast.Call))
+        for s in tree.body
+    )
+
+
+def is_in_package(path: str) -> bool:
+    return _depth_in_packages(list(ancestors(os.path.dirname(path)))) > 0
 
 
 def _is_main_block(statement: ast.stmt) -> bool:
@@ -124,5 +168,6 @@ def is_script(path: str, source: Source) -> bool:
     if any(map(_is_main_block, source.tree.body)) or os.path.basename(path) == "__main__.py":
         return True
     actions = (s for s in source.tree.body if not isinstance(s, ast.FunctionDef | ast.ClassDef))
-    is_in_package = os.path.isfile(os.path.join(os.path.dirname(path), "__init__.py"))
-    return not is_in_package and any(isinstance(node, ast.Call) for s in actions for node in ast.walk(s))
+    if _is_package(os.path.dirname(path)) or (is_in_package(path) and not _has_actions(source.tree)):
+        return False
+    return any(isinstance(node, ast.Call) for s in actions for node in ast.walk(s))

@@ -22,7 +22,7 @@ from jaxstatic_lint.syntax.notebook import is_notebook
 from jaxstatic_lint.syntax.source import UnreadableError
 from jaxstatic_lint.verify import process
 from jaxstatic_lint.verify.child.journal import PLACE
-from jaxstatic_lint.verify.plan import Sources, describe_finding, describe_job, is_script
+from jaxstatic_lint.verify.plan import Sources, describe_finding, describe_job, is_in_package, is_script
 from jaxstatic_lint.verify.verdicts import Run, Verdict, judge
 
 _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child", "boot")
@@ -103,23 +103,28 @@ class Verifier:
 
     def _callers(self, files: Sequence[str]) -> Iterator[str]:
         """The scripts that use a module whose findings no run has come to."""
-        waiting = {self._findings[number].span.filename for number in self._unobserved()}
-        for path in files if waiting else ():
+        # No run shows a JXS105, which is about a call that the program does not make.
+        verdicts = [v for v in self._unobserved().values() if v.finding.code != "JXS105"]
+        unobserved = {v.finding.span.filename for v in verdicts}
+        unproved = {v.finding.span.filename for v in verdicts if v.name != "confirmed"}
+        for path in files:
+            # A library's demos are many and slow, so it takes more than better evidence to run them.
+            waiting = unproved if is_in_package(path) else unobserved
             with suppress(UnreadableError):
-                if is_script(path, self._sources.get(path)) and self._uses(path) & waiting:
+                if waiting and is_script(path, self._sources.get(path)) and self._uses(path) & waiting:
                     yield path
 
     def _uses(self, path: str) -> set[str]:
         return set(self._session.analyse(path).dependencies)
 
-    def _unobserved(self) -> list[int]:
+    def _unobserved(self) -> dict[int, Verdict]:
         verdicts = {
             t["number"]: judge(t["number"], self._findings[t["number"]], self._runs) for t in self._targets
         }
-        return [n for n, v in verdicts.items() if v.evidence != "observed" or v.name == "inconclusive"]
+        return {n: v for n, v in verdicts.items() if v.evidence != "observed" or v.name == "inconclusive"}
 
     def _run_all(self, paths: Sequence[str]) -> None:
-        wanted, before = self._unobserved(), len({run.path for run in self._runs})
+        wanted, before = list(self._unobserved()), len({run.path for run in self._runs})
         jobs = [self._job(path, wanted) for path in paths]
         with ThreadPoolExecutor(_workers(self._limits.memory)) as pool:
             futures = [pool.submit(self._run_job, job) for job in jobs]

@@ -33,6 +33,14 @@ def test_the_reproducer_raises_when_pasted(verify):
     assert "TypeError: Shapes must be" in pasted.stderr
 
 
+def test_a_package_may_lack_initialisers_above_and_below(verify):
+    Program("acme/grids/__init__.py", "from acme.grids._src.units import SCALE")
+    Program("acme/grids/_src/units.py", "SCALE = 2")
+    Program("acme/grids/_src/make/random.py", f"def f(n):\n    return {FAULT}\nfast = jax.jit(f)\n")
+    [verdict] = verify.checked()
+    assert "from acme.grids._src.make.random import fast\n" in verdict.reproducer
+
+
 @pytest.mark.parametrize(
     ("parameter", "use"),
     [
@@ -62,6 +70,11 @@ def test_arguments_come_from_annotations_and_uses(verify, parameter, use):
             {use}
             return {FAULT}
         """
+    assert outcomes([verdict_on(verify, text)]) == SYNTHESISED
+
+
+def test_a_static_record_gets_functions_for_the_fields_that_are_called(verify):
+    text = f"@partial(jax.jit, static_argnums=0)\ndef f(op, x, n):\n    return op.times(x) + {FAULT}\n"
     assert outcomes([verdict_on(verify, text)]) == SYNTHESISED
 
 

@@ -121,6 +121,13 @@ def test_a_script_that_uses_a_flagged_module_is_run_and_others_are_not(verify):
     assert not os.path.exists("deployed")
 
 
+@pytest.mark.parametrize(("check", "evidence"), [("pass", "synthesised"), ("assert n.size == 7", "observed")])
+def test_a_packages_demo_is_run_only_for_a_finding_without_proof(verify, check, evidence):
+    Program("library/__init__.py", SHAPE.replace("return", f"{check}\n    return"))
+    Program("library/demos/first.py", "import library\nlibrary.f(jnp.ones(7))\n")
+    assert outcomes(verify.checked()) == [f"confirmed {evidence}"]
+
+
 def test_an_error_under_noqa_is_not_unpredicted(verify):
     Program("main.py", SHAPE.replace("zeros(n)", "zeros(n)  # noqa: JXS201") + "f(2)\n")
     assert verify.checked("main.py") == []

@@ -20,6 +20,7 @@ class _Uses:
         self._name = name
         self.keys: dict[str, None] = {}
         self.fields: dict[str, None] = {}
+        self.methods: set[str] = set()
         self.unpacked: ast.expr | None = None
         self.item: ast.expr | None = None
         self.is_called = self.is_key = False
@@ -43,6 +44,8 @@ class _Uses:
         elif isinstance(node, ast.Call):
             callee = ast.unparse(node.func)
             is_draw = "random." in callee and not re.search("(?i)key$", callee)
+            if isinstance(node.func, ast.Attribute) and self._is_it(node.func.value):
+                self.methods.add(node.func.attr)
             self.is_called |= self._is_it(node.func)
             self.is_key |= is_draw and any(map(self._is_it, node.args[:1]))
 
@@ -58,7 +61,8 @@ def guesses(name: str, function: ast.AST | None, annotations: Annotations, is_tr
         if uses.keys:
             leading.append("{" + ", ".join(f"{key!r}: {member}" for key in uses.keys) + "}")
         elif fields:
-            leading.append(f"{_RECORD}('Fields', {' '.join(fields)!r})({', '.join([member] * len(fields))})")
+            members = ", ".join(FUNCTION if field in uses.methods else member for field in fields)
+            leading.append(f"{_RECORD}('Fields', {' '.join(fields)!r})({members})")
         elif uses.unpacked:
             leading.append(_shaped_like(uses.unpacked, member))
         elif isinstance(uses.item, ast.Tuple):
