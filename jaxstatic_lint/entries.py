@@ -48,7 +48,7 @@ class Start:
     transformed: Transformed | None = None
     passed: tuple[str, ...] = ()
     fragile: frozenset[str] = frozenset()
-    has_caller: bool = False
+    is_used_in_file: bool = False
 
     @property
     def explores_none(self) -> bool:
@@ -214,6 +214,7 @@ class Explorer:
         # Only a wrapper that is in sight can say how the function is called.
         target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
         start = Start("function", function, function.owner)
+        start.is_used_in_file = target is not function and self._is_used_in_file(function)
         if _EXPECTS_FAILURE.search(
             "\n".join(self.source.lines[function.node.lineno : function.node.end_lineno])
         ):
@@ -395,7 +396,7 @@ class Explorer:
         self, transformed: Transformed, node: ast.AST, receiver: Value | None, side: Side | None, depth: int
     ) -> None:
         start = _start_of(transformed, receiver)
-        start.has_caller = start.function is not None and self._has_own_caller(start.function)
+        start.is_used_in_file = start.function is not None and self._is_used_in_file(start.function)
 
         def call() -> Value:
             if isinstance(transformed, Launcher):
@@ -419,9 +420,11 @@ class Explorer:
             return None
         return Union((NONE, Array(self.vm.heap.clock, NOT_NONE)), True, self.vm.heap.clock)
 
-    def _has_own_caller(self, function: Function) -> bool:
-        call = rf"(?<!def )\b{re.escape(function.name)}\((?!.*\*\w)"
-        return _is_private(function.name) or re.search(call, self.source.text) is not None
+    def _is_used_in_file(self, function: Function) -> bool:
+        """Its definition, a string, its own jit and a call that hides its arguments do not count."""
+        name = re.escape(function.name)
+        use = rf"{name}(?<![\w'\"`]{name})(?<!def {name})(?<!jit\({name})\b(?!\(.*\*\w)"
+        return _is_private(function.name) or re.search(use, self.source.text) is not None
 
     def _trace_with_defaults(
         self, jitted: Jit, node: ast.AST, receiver: Value | None, side: Side | None

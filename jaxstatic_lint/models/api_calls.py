@@ -23,6 +23,7 @@ from jaxstatic_lint.engine.values import (
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.arrays import NOT_NONE, Array, derive
 from jaxstatic_lint.models.handles import is_absent
+from jaxstatic_lint.models.pytrees import map_leaves
 from jaxstatic_lint.models.refs import Ref
 from jaxstatic_lint.models.result_shapes import give_shape, literal_dtype
 from jaxstatic_lint.models.table import CONDITIONAL, FUNCTIONS, Entry
@@ -199,7 +200,7 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
             else static("bool" if short.startswith("is") else "", short in _TYPE_TESTS)
         )
     if kind == "unknown":
-        return _of_tree(first) if "maps_tree" in entry else UNKNOWN
+        return _of_tree(vm, first, args.node) if "maps_tree" in entry else UNKNOWN
     flags = entry.get("result_flags")
     if flags and (args.is_open or any(parameter in flags for parameter, _, _ in _named(entry, name, args))):
         return UNKNOWN
@@ -214,8 +215,11 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
     return Seq(vm.heap.clock, "sequence", Many(result, True))
 
 
-def _of_tree(tree: Value | None) -> Value:
-    return tree.part(tree.form) if isinstance(tree, Array) and tree.roots else UNKNOWN
+def _of_tree(vm: Machine, tree: Value | None, node: ast.AST) -> Value:
+    def change(leaf: Value, depth: int) -> Value:
+        return leaf.part(leaf.form) if isinstance(leaf, Array) and leaf.roots else UNKNOWN
+
+    return map_leaves(vm, tree or UNKNOWN, change, node)
 
 
 def _passes_through(entry: Entry, args: Args, operands: list[Array]) -> str:

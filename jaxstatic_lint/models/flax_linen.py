@@ -11,7 +11,7 @@ from jaxstatic_lint.engine.attributes import get_attribute
 from jaxstatic_lint.engine.containers import Seq, constants
 from jaxstatic_lint.engine.library import HANDLERS, under, words
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import BoundMethod, Class, Instance, Native
+from jaxstatic_lint.engine.objects import BoundMethod, CallableValue, Class, Instance, Native
 from jaxstatic_lint.engine.standard_library import transparent_decorator
 from jaxstatic_lint.engine.values import CONST_TRUE, UNKNOWN, Const, Value, kind_of
 from jaxstatic_lint.models.batching import axis_of
@@ -100,7 +100,7 @@ class _LiftedJit(Jit):
         self.hashes = self.takes_names = self.short_name == "jit"
 
     def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
-        if slot == 0:
+        if slot == 0 or (type(value) is Instance and value.cls.family == "linen"):
             return value.copy(boundary.vm) if type(value) is Instance else UNKNOWN
         return super().argument(boundary, slot, value)
 
@@ -131,7 +131,8 @@ class _LiftedMap(Transformed):
 
 def _lift(kind: type[Transformed], vm: Machine, name: str, target: Value, options: Args) -> Value:
     if type(target) is not Class:
-        return kind(vm, name, target, options)
+        # Anything else may be a class, whose constructor is not transformed.
+        return kind(vm, name, target, options) if isinstance(target, CallableValue) else UNKNOWN
     lifted = Class(vm.heap.clock, target.name, None, target.scope)
     lifted.mro, lifted.external = (lifted, *target.mro), target.external
     given = options.get(None, "methods")

@@ -21,7 +21,14 @@ from jaxstatic_lint.models.refs import Ref
 from jaxstatic_lint.models.tracing import Root
 
 _SIZE = {
-    "raises": ["TypeError", "ValueError", "NotImplementedError", events.BOOL_ERROR, events.INDEX_ERROR],
+    "raises": [
+        "TypeError",
+        "ValueError",
+        "AssertionError",
+        "NotImplementedError",
+        events.BOOL_ERROR,
+        events.INDEX_ERROR,
+    ],
     "none_ok": True,
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 
-from jaxstatic_lint.engine import builtin_functions, standard_library  # noqa: F401
+from jaxstatic_lint.engine import builtin_functions, command_line, dispatch, standard_library  # noqa: F401
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.heap import Heap, Mutable
 from jaxstatic_lint.engine.library import HANDLERS, words

@@ -31,6 +31,8 @@ _CONVERTING = words(
 _DELEGATING = words("cumsum cumprod argsort reshape transpose repeat flip squeeze round astype copy")
 _REDUCTIONS = words("sum prod mean min max any all")
 _SCALAR_TYPES = words("bool_ int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64")
+#: Methods of SciPy's distributions.
+_DENSITIES = words("pdf logpdf pmf logpmf cdf logcdf sf ppf")
 _ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like"})
 _OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
 #: They hand further arguments to a function, or store them as they are.
@@ -54,6 +56,8 @@ def _reject(
 
 def call_numpy(vm: Machine, name: str, args: Args) -> Value:
     behaviour, short = NUMPY.get(name), name.rpartition(".")[2]
+    if name.startswith("scipy.stats.") and name.count(".") == 3 and short in _DENSITIES:
+        behaviour = "rejects"
     first = args.at(0)
     seen = len(vm.events)
     if behaviour == "static":

@@ -40,6 +40,8 @@ def check(event: ValueNeeded | TracedStatic, surroundings: Surroundings) -> Draf
         return None
     draft = _draft(event, roots[0].trace, roots[0].name, not roots[0].is_member)
     draft.roots = tuple(roots)
+    if isinstance(event, ValueNeeded) and event.also:
+        draft.raising = [event.site, event.also]
     return draft
 
 

@@ -16,7 +16,7 @@ from jaxstatic_lint.rules.wording import parameter, traced_function
 @rule("JXS101", UnhashableStatic)
 def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
     # Annotations are often loose, so a real call counts for more.
-    if event.entry.fragile or (event.is_declared and event.entry.has_caller):
+    if event.entry.fragile or (event.entry.is_used_in_file and event.entry.function is event.trace.function):
         return None
     name, function, part = parameter(event.parameter, event.slot), traced_function(event.trace), event.value
     verb = "is annotated as" if event.is_declared else "is given"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 
 from jaxstatic_lint.engine.objects import Function
 from jaxstatic_lint.engine.paths import Site
@@ -98,9 +99,10 @@ def origin(root: Root) -> str:
 
 
 def is_test(site: Site) -> bool:
-    """Tests repeat keys, compile anew and drop results on purpose."""
+    """Tests and benchmarks repeat keys, compile anew and drop results on purpose."""
     return any(
         is_test_file(step.source.path)
+        or "benchmark" in os.path.basename(step.source.path)
         or (step.function is not None and step.function.name.startswith("test_"))
         for step in site.chain()
     )
