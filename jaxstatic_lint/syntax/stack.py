@@ -86,7 +86,9 @@ def with_deep_stack(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.
     thread = _DeepThread(target=run, daemon=True)
     try:
         thread.start()
-        finished.wait()
+        # A signal that comes just before the wait, or to the other thread, does not end the wait.
+        while not finished.wait(0.1):
+            pass
     except BaseException:
         # Ctrl-C reaches only the main thread: pass it on, or the work would go on unseen.
         if not finished.is_set() and thread.is_alive():

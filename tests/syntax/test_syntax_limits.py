@@ -1,5 +1,4 @@
 import ast
-import signal
 import subprocess
 import sys
 import threading
@@ -122,14 +121,16 @@ def test_the_limit_stays_raised_until_the_last_thread_is_done():
     assert sys.getrecursionlimit() == before
 
 
-def test_ctrl_c_stops_the_work():
-    program = """
+@pytest.mark.parametrize("receiver", ["main_thread", "current_thread"])
+def test_ctrl_c_stops_the_work_whichever_thread_gets_it(receiver):
+    program = f"""
 from jaxstatic_lint.syntax.stack import with_deep_stack
-import signal
+import signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 def work():
     try:
-        print("started", flush=True)
+        time.sleep(0.1)
+        signal.pthread_kill(threading.{receiver}().ident, signal.SIGINT)
         while True: pass
     finally:
         print("stopped")
@@ -138,7 +139,5 @@ try:
 except KeyboardInterrupt:
     print("interrupted")
 """
-    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout.readline() == "started\n"
-        child.send_signal(signal.SIGINT)
-        assert child.stdout.read() == "stopped\ninterrupted\n"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=30)
+    assert done.stdout == "stopped\ninterrupted\n"
