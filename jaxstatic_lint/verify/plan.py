@@ -99,7 +99,7 @@ def describe_job(path: str, source: Source, source_roots: Iterable[str]) -> dict
         "is_notebook": is_notebook(path),
         "main_blocks": main_blocks,
         "search_path": [root, *source_roots],
-        "fallback_path": [other for other in (*roots, folder) if other != root and os.path.isdir(other)],
+        "fallback_path": [f for f in (*roots, folder, os.getcwd()) if f != root and os.path.isdir(f)],
     }
 
 

@@ -70,6 +70,14 @@ def test_findings_of_every_family_are_confirmed(python, version):
     assert done.returncode == 0, done.stdout
 
 
+def test_a_command_gets_this_interpreter(python, version):
+    Program("main.py", "jax.jit(lambda n: jnp.zeros(n))(2)\n")
+    done = run_command("--python", python, "--output-format", "json", "--", "python", "main.py")
+    [found] = json.loads(done.stdout)
+    assert (done.returncode, found["evidence"]) == (0, "observed")
+    assert f"JAX {version} raised" in found["reason"]
+
+
 def test_a_finding_that_this_jax_tolerates_says_so(python, version):
     text = """
         ignores = jax.jit(lambda x, n: x, static_argnums=1)

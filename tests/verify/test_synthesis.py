@@ -148,6 +148,24 @@ def test_a_jitted_function_is_neither_compiled_nor_run(verify, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_finding_behind_another_that_cannot_be_passed_says_so(verify):
+    text = """
+        @jax.jit
+        def f(x, n):
+            if x.sum() > 0:
+                n = n + 1
+            else:
+                raise ValueError
+            return float(n)
+        """
+    program = Program("library.py", text)
+    entry = {"function": "f", "traced": "x n"}
+    verdicts = verify(
+        *(program.finding(*p, **entry) for p in [("JXS301", "x.sum() > 0"), ("JXS302", "float(n)")])
+    )
+    assert "could not get past the error of another finding" in verdicts[1].reason
+
+
 def test_arguments_that_do_not_fit_are_inconclusive(verify):
     verdict = verdict_on(verify, f"@jax.jit\ndef f(x, n):\n    x.fetch().decode()\n    return {FAULT}\n")
     assert verdict.name == "inconclusive"

@@ -249,10 +249,16 @@ def test_a_module_runs_within_its_package(verify):
     assert (outcomes([verdict]), verdict.reproducer) == ([CONFIRMED], "python -m app.train")
 
 
+def test_a_module_in_the_working_directory_can_be_imported(verify):
+    Program("sizes.py", "SIZE = 2")
+    Program("tests/test_it.py", "import sizes\njax.jit(lambda n: jnp.zeros(n))(2)\n")
+    assert outcomes(verify.checked()) == [CONFIRMED]
+
+
 def test_a_notebook_runs_in_its_folder_and_places_name_cells(verify):
     Program("study/sizes.py", "SIZE = 2")
     cells = notebook(
-        "%matplotlib inline\n!touch shell-ran\n" + HEADER,
+        "%matplotlib inline\n!touch shell-ran\nget_ipython().system('touch shell-ran')\n" + HEADER,
         "import asyncio\nawait asyncio.sleep(0)\nexec(open('sizes.py').read())\ndisplay(SIZE)",
         "@jax.jit\ndef f(n):\n    return 'é' and jnp.zeros(n)",
         "%time f(SIZE)",
@@ -262,5 +268,6 @@ def test_a_notebook_runs_in_its_folder_and_places_name_cells(verify):
     program = Program("study/notes.ipynb", cells, header="")
     verdicts = verify(program.finding("JXS201", "jnp.zeros(n)"), program.finding("JXS501", "jnp.ones(2)[0]"))
     assert outcomes(verdicts) == [CONFIRMED, CONFIRMED, "unpredicted observed"]
+    assert not os.path.exists("study/shell-ran")
     assert "study/notes.ipynb:cell 4:3" in verdicts[0].reason
     assert (verdicts[2].finding.span.cell, verdicts[2].finding.span.start) == (6, Position(1, 19))

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
-from types import CodeType, ModuleType
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
 from . import watcher as watching
@@ -76,12 +76,18 @@ def _load(watcher: Watcher, job: dict[str, Any], module: ModuleType) -> None:
         return
     vars(module).update(__file__=job["path"], __package__=package or None, __builtins__=builtins)
     if job["is_notebook"]:
-        vars(module).update(display=print)
+        vars(module).update(display=print, get_ipython=_shell)
     sys.modules[module.__name__] = module
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if job["is_notebook"] else 0
     result = eval(_compile(watcher, job["path"], flags), vars(module))
     if inspect.iscoroutine(result):
         importlib.import_module("asyncio").run(result)
+
+
+def _shell() -> SimpleNamespace:
+    """Magics and shell commands are skipped also where a notebook spells them as calls."""
+    methods = ("run_line_magic", "run_cell_magic", "system")
+    return SimpleNamespace(**dict.fromkeys(methods, lambda *arguments: None))
 
 
 def _run(watcher: Watcher, job: dict[str, Any], load: Callable[[], None]) -> bool:

@@ -25,10 +25,11 @@ from .journal import Claim, message_of, summary
 from .places import File, Function, Scope, Spot, Target
 from .route import EAGER_RULES
 from .tracers import is_tracer, jax
-from .watcher import Watcher
+from .watcher import Watcher, predictions_of
 
 MOST_ATTEMPTS = 80
 _INSTANCE, _RESULT = "instance", "made"
+_FORESTALLED = "we could not get past the error of another finding"
 
 
 class Synthesiser:
@@ -255,7 +256,9 @@ class _Search:
                 best = outcome
                 choices.improved(choice, message_of(outcome.error))
         if best and best.error and not choices.has_worked:
-            self._note("inconclusive", f"the arguments that we made up did not fit: {summary(best.error)}")
+            is_forestalled = predictions_of(best.error) - {self._target.number}
+            cause = _FORESTALLED if is_forestalled else "the arguments that we made up did not fit"
+            self._note("inconclusive", f"{cause}: {summary(best.error)}")
         return None
 
     def _goal(self, callee: Callee, arguments: str) -> list[str]:
