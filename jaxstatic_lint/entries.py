@@ -19,7 +19,6 @@ from jaxstatic_lint.engine.objects import Class, Descriptor, Function, Instance,
 from jaxstatic_lint.engine.paths import Event, Raised, Side, Site
 from jaxstatic_lint.engine.thrift import Thrift
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Union, Value
-from jaxstatic_lint.models.arrays import NOT_NONE, Array
 from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.models.pallas import Launcher
@@ -418,7 +417,7 @@ class Explorer:
         is_passed = re.search(rf"\b{parameter.name}=(?!None\b)", self.source.text)
         if not is_passed and not _is_private(signature.name):
             return None
-        return Union((NONE, Array(self.vm.heap.clock, NOT_NONE)), True, self.vm.heap.clock)
+        return Union((NONE, UNKNOWN), True, self.vm.heap.clock)
 
     def _is_used_in_file(self, function: Function) -> bool:
         """Its definition, a string, its own jit and a call that hides its arguments do not count."""

@@ -66,7 +66,10 @@ class Jit(Transformed):
             recompilation.check_call(vm, self, boundary)
             staleness.check_call(vm, boundary.trace)
             metadata.check_call(vm, self, boundary)
-        return self.result(boundary, boundary.run(args.map(partial(self.argument, boundary))))
+        inner = args.map(partial(self.argument, boundary))
+        if args.star is UNKNOWN and self.reads_signature and self.marking.is_clear_from(len(args.positional)):
+            inner.star = boundary.traced(len(args.positional), UNKNOWN)
+        return self.result(boundary, boundary.run(inner))
 
     def is_static(self, slot: Slot, args: Args) -> bool | None:
         return self.marking.covers(slot, len(args.positional))

@@ -50,6 +50,12 @@ class Marking:
             return False
         return (signature.index_of(slot) if isinstance(slot, str) else parameter.name) in others
 
+    def is_clear_from(self, position: int) -> bool:
+        """Whether that argument and the later ones go to `*args`, and none of them is marked."""
+        signature = self.signature
+        is_rest = signature is not None and position >= len(signature.positional)
+        return is_rest and self.is_known and all(0 <= number < position for number in self.numbers)
+
     def parameters(self) -> set[Slot]:
         """What is marked, by name where there is one."""
         positional = self.signature.positional if self.signature else []

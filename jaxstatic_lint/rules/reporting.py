@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import importlib
+from dataclasses import replace
 from itertools import pairwise
 
 from jaxstatic_lint.catalogue import RULES
@@ -18,6 +19,7 @@ from jaxstatic_lint.syntax.source import Source
 
 MAX_ORIGINS = 4
 MAX_CALLS = 12
+_LIKEWISE = "likewise for the other places where it is traced"
 
 for _rule in RULES.values():
     if _rule.code != "JXS901":
@@ -44,10 +46,24 @@ def findings_of(events: list[Event], vm: Machine) -> list[Finding]:
         if is_consequence or (draft.cause and draft.cause <= causes):
             continue
         if finding := _placed(code, event, draft, source):
-            findings.setdefault((finding.span, finding.last_step), finding)
+            place = (finding.span, finding.last_step)
+            findings[place] = _merged(findings[place], finding) if place in findings else finding
             causes |= draft.cause
             statements.add(draft.site.statement)
     return sorted(findings.values(), key=_order)
+
+
+def _merged(first: Finding, other: Finding) -> Finding:
+    """Where several jits fail on one line for want of a marking, each of them needs its own."""
+    extra = [repair for repair in other.repairs if repair not in first.repairs]
+    if first.code != other.code or not first.repairs or not extra or len(first.repairs) > MAX_CALLS:
+        return first
+    known = {step.span for step in first.trace}
+    origins = [step for step in other.trace if step.label == "traced here" and step.span not in known]
+    advice = first.help if _LIKEWISE in first.help or not origins else f"{first.help}; {_LIKEWISE}"
+    count = sum(step.label == "traced here" for step in first.trace)
+    trace = (*first.trace[:count], *origins, *first.trace[count:])
+    return replace(first, help=advice, trace=trace, repairs=(*first.repairs, *extra))
 
 
 def _counts(event: Event, expected: set[ast.AST]) -> bool:

@@ -1,0 +1,38 @@
+"""What a finding tells the user to do."""
+
+from jaxstatic_lint import check_paths
+
+
+def findings(tmp_path, body):
+    script = tmp_path / "program.py"
+    script.write_text("import jax\nimport jax.numpy as jnp\n" + body, encoding="utf-8")
+    return check_paths(script).findings
+
+
+def test_a_function_s_only_data_is_not_marked_static(tmp_path):
+    [finding] = findings(tmp_path, "@jax.jit\ndef relu(x):\n    return x if x > 0 else 0.0\n")
+    assert "jnp.where" in finding.help and "static" not in finding.help
+    assert finding.fix is None
+
+
+def test_a_size_that_a_loop_passes_too_is_not_marked_static(tmp_path):
+    body = (
+        "@jax.jit\ndef pad(x, n):\n    return x + jnp.zeros(n).sum()\n"
+        "pad(1.0, 2)\n"
+        "jax.lax.fori_loop(0, 3, lambda i, x: pad(x, i), 0.0)\n"
+    )
+    [finding] = findings(tmp_path, body)
+    assert finding.fix is None
+
+
+def test_a_shared_helper_names_each_jit_that_fails_in_it(tmp_path):
+    body = (
+        "def blank(size):\n    return jnp.zeros(size)\n"
+        "@jax.jit\ndef first(x, rows):\n    return x + blank(rows)\n"
+        "@jax.jit\ndef second(x, columns):\n    return x + blank(columns)\n"
+    )
+    [finding] = findings(tmp_path, body)
+    story = " ".join(step.message for step in finding.trace)
+    assert "`rows`" in story and "`columns`" in story
+    written = "".join(edit.content for edit in finding.fix.edits)
+    assert "rows" in written and "columns" in written
