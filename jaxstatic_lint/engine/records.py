@@ -57,8 +57,7 @@ def initialise(vm: Machine, instance: Instance, record: Record, args: Args) -> N
             value = args.get(None if field.spec.keyword_only else position, name)
             position += not field.spec.keyword_only
         value = value or field_default(vm, field, args.node)
-        is_sentinel = type(value) is Instance and not value.cells
-        if (value is None or is_sentinel) and instance.assumed and field.scope is not None:
+        if value is None and instance.assumed and field.scope is not None:
             value = vm.library.declared(vm, field.annotation, field.scope)
         vm.heap.write(instance, name, UNKNOWN if value is None or field.spec.converted else value)
     if hook := instance.method("__post_init__"):

@@ -132,6 +132,8 @@ def _if(vm: Machine, node: ast.If) -> Exit | None:
         return run_block(vm, node.body if outcome else node.orelse)
 
     if truth is TRUE or truth is FALSE:
+        if type(node.test) is ast.Compare:
+            conditions.narrow(vm, node.test, truth is TRUE)
         leaving = run_block(vm, node.body if truth is TRUE else node.orelse)
     else:
         leaving = branch(vm, truth, [partial(side, True), partial(side, False)])

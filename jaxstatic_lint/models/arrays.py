@@ -354,8 +354,10 @@ class Array(Value):
     def is_none(self, vm: Machine) -> Truth:
         if self.form > TREE:
             return FALSE
-        # A function whose callers are out of sight is written for both cases.
-        return EITHER if vm.entry is not None and vm.entry.explores_none else DOUBT
+        if not vm.entry.explores_none:
+            return DOUBT
+        # A function whose callers are out of sight is written for both cases. Its helpers need not be.
+        return EITHER if vm.frame.function is vm.entry.function else FALSE
 
     def not_none(self) -> Value:
         return self if self.form > TREE else self.with_form(NOT_NONE)

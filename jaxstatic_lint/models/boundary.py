@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 
 from jaxstatic_lint.engine.arguments import Args, AssumedCall, Parameter, Signature, Slot
 from jaxstatic_lint.engine.machine import Machine
@@ -114,7 +114,13 @@ class Boundary:
 
     def traced(self, slot: Slot, value: Value, *, reports: bool = True) -> Value:
         """Every leaf becomes a tracer."""
-        change = partial(self._traced_leaf, slot, is_plain(value), reports)
+        is_whole, is_made_up = is_plain(value), type(value) is Instance and value.assumed
+
+        def change(leaf: Value, depth: int) -> Value:
+            # An object that a made-up instance holds by default is often only a placeholder.
+            is_placeholder = is_made_up and depth > 0 and type(leaf) is Instance
+            return self._traced_leaf(slot, is_whole, reports and not is_placeholder, leaf, depth)
+
         return map_leaves(self.vm, value, change, self.args.node)
 
     def arrays_traced(self, slot: Slot, value: Value, *, is_sure: bool = True) -> Value:
