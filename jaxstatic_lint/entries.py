@@ -10,15 +10,24 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from jaxstatic_lint.assumptions import (
+    CONSTRUCTORS,
+    assumed_arguments,
+    call_at,
+    declared_value,
+    is_used_in,
+    optional_value,
+    reassigned_attributes,
+)
 from jaxstatic_lint.engine import calls, classes, statements
-from jaxstatic_lint.engine.arguments import Args, AssumedCall, Parameter, Signature
+from jaxstatic_lint.engine.arguments import Args, Signature
 from jaxstatic_lint.engine.heap import Heap
 from jaxstatic_lint.engine.machine import STEP_BUDGET, Machine
 from jaxstatic_lint.engine.modules import Module, Modules
 from jaxstatic_lint.engine.objects import Class, Descriptor, Function, Instance, Scope
 from jaxstatic_lint.engine.paths import Event, Raised, Side, Site
 from jaxstatic_lint.engine.thrift import Thrift
-from jaxstatic_lint.engine.values import NONE, UNKNOWN, Union, Value
+from jaxstatic_lint.engine.values import UNKNOWN, Value
 from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.models.pallas import Launcher
@@ -29,10 +38,6 @@ from jaxstatic_lint.project.files import is_test_file
 MAX_NESTING = 6
 #: With made-up arguments, deep calls find little that their own entry points do not. Tests are run anyway.
 FUNCTION_STEP_BUDGET, TEST_STEP_BUDGET = 1200, 300
-_CONSTRUCTORS = ("__init__", "__post_init__", "setup")
-_ASSIGNED = re.compile(
-    r"^[ \t]*([\w., ()]*self\.[\w., ()]+?)[ \t]*(?::[^=\n]+)?[-+*/|&@]?=(?!=)", re.MULTILINE
-)
 _EXPECTS_FAILURE = re.compile(r"aises\w*\(")
 _DEFINITION = re.compile(r"[ \t]+def ")
 
@@ -58,13 +63,6 @@ def new_machine(modules: Modules, scope: Scope, heap: Heap) -> Machine:
     vm = Machine(modules.library, modules, scope, heap, calls.run_function, classes.instantiate)
     vm.entry = Start("module")
     return vm
-
-
-def _call_at(node: ast.AST) -> AssumedCall:
-    call = ast.copy_location(AssumedCall(), node)
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        call.end_lineno, call.end_col_offset = node.lineno, node.col_offset + 3
-    return call
 
 
 class Explorer:
@@ -213,7 +211,7 @@ class Explorer:
         # Only a wrapper that is in sight can say how the function is called.
         target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
         start = Start("function", function, function.owner)
-        start.is_used_in_file = target is not function and self._is_used_in_file(function)
+        start.is_used_in_file = target is not function and is_used_in(self.source, function)
         if _EXPECTS_FAILURE.search(
             "\n".join(self.source.lines[function.node.lineno : function.node.end_lineno])
         ):
@@ -243,45 +241,15 @@ class Explorer:
         rows = range(node.lineno + 1, (node.end_lineno or 0) + 1)
         return any(_DEFINITION.match(lines[row - 1]) and row not in self._reached for row in rows)
 
-    def _declared(self, parameter: Parameter, signature: Signature) -> Value:
-        function = signature.function
-        if function is None or parameter.node is None:
-            return UNKNOWN
-        is_optional = parameter.default is not None and is_absent(parameter.default)
-        return self.vm.library.declared(
-            self.vm, None if is_optional else parameter.node.annotation, function.scope
-        )
-
-    def _arguments(
-        self,
-        signature: Signature,
-        node: ast.AST,
-        receiver: Value | None,
-        default: Callable[[Parameter], Value | None],
-    ) -> Args:
-        args = Args(_call_at(node), [])
-        is_in_order = True
-        for index, parameter in enumerate(signature.parameters):
-            if index == 0 and receiver is not None:
-                value: Value | None = receiver
-            else:
-                value = (
-                    self._declared(parameter, signature) if parameter.default is None else default(parameter)
-                )
-            is_in_order = is_in_order and value is not None and parameter.by_position
-            if value is not None and is_in_order:
-                args.positional.append(value)
-            elif value is not None and parameter.by_keyword:
-                args.keywords[parameter.name] = value
-        if signature.varargs and len(args.positional) == len(signature.positional):
-            args.star = UNKNOWN
-        return args
-
     def _call(
         self, target: Value, signature: Signature, node: ast.AST, receiver: Value | None, uses_defaults: bool
     ) -> Value:
-        args = self._arguments(
-            signature, node, receiver, lambda p: None if uses_defaults else self._declared(p, signature)
+        args = assumed_arguments(
+            self.vm,
+            signature,
+            node,
+            receiver,
+            lambda p: None if uses_defaults else declared_value(self.vm, p, signature),
         )
         return target.call(self.vm, args)
 
@@ -289,7 +257,7 @@ class Explorer:
         self, cls: Class, methods: list[tuple[Function, Value]], called: set[ast.AST], depth: int
     ) -> None:
         pending = [
-            (f, value) for f, value in methods if f.node not in called and f.name not in _CONSTRUCTORS[:2]
+            (f, value) for f, value in methods if f.node not in called and f.name not in CONSTRUCTORS[:2]
         ]
         inherited = [
             value
@@ -297,7 +265,7 @@ class Explorer:
             for name, value in base.cells.items()
             if isinstance(value, Jit) and cls.find(name) is value
         ]
-        constructs = any(f.name in _CONSTRUCTORS and f.node not in called for f, _ in methods)
+        constructs = any(f.name in CONSTRUCTORS and f.node not in called for f, _ in methods)
         if cls.node is None or not (pending or inherited or constructs):
             return
         with self._with_leftovers(depth):
@@ -324,14 +292,14 @@ class Explorer:
         def construct() -> Value:
             if function is None:
                 return classes.instantiate(
-                    vm, cls, Args(_call_at(node), [], star=constructor and UNKNOWN), True
+                    vm, cls, Args(call_at(node), [], star=constructor and UNKNOWN), True
                 )
-            args = self._arguments(function.declared, node, UNKNOWN, lambda parameter: None)
+            args = assumed_arguments(self.vm, function.declared, node, UNKNOWN, lambda parameter: None)
             return classes.instantiate(vm, cls, args.drop(1), True)
 
         made = self._attempt(Start("function", function, cls), construct)
         instance = made if type(made) is Instance else vm.instance(cls, True)
-        for name in _reassigned(cls):
+        for name in reassigned_attributes(cls):
             if type(cls.find(name)) is not Descriptor:
                 instance.cells[name] = UNKNOWN
         return instance
@@ -395,35 +363,22 @@ class Explorer:
         self, transformed: Transformed, node: ast.AST, receiver: Value | None, side: Side | None, depth: int
     ) -> None:
         start = _start_of(transformed, receiver)
-        start.is_used_in_file = start.function is not None and self._is_used_in_file(start.function)
+        start.is_used_in_file = start.function is not None and is_used_in(self.source, start.function)
 
         def call() -> Value:
             if isinstance(transformed, Launcher):
-                return transformed.call(self.vm, Args(_call_at(node), []))
+                return transformed.call(self.vm, Args(call_at(node), []))
             signature = transformed.signature(self.vm)
             if signature is None:
                 return UNKNOWN
-            args = self._arguments(signature, node, receiver, partial(self._optional, signature))
+            args = assumed_arguments(
+                self.vm, signature, node, receiver, partial(optional_value, self.vm, signature)
+            )
             start.passed = _traced_names(transformed, signature, args)
             return transformed.call(self.vm, args)
 
         with self._with_leftovers(depth):
             self._attempt(start, call, side)
-
-    def _optional(self, signature: Signature, parameter: Parameter) -> Value | None:
-        """A default of None says little where the file's own calls pass something else, or are the only ones."""
-        if parameter.node is None or not is_absent(parameter.default):
-            return None
-        is_passed = re.search(rf"\b{parameter.name}=(?!None\b)", self.source.text)
-        if not is_passed and not _is_private(signature.name):
-            return None
-        return Union((NONE, UNKNOWN), True, self.vm.heap.clock)
-
-    def _is_used_in_file(self, function: Function) -> bool:
-        """Its definition, a string, its own jit and a call that hides its arguments do not count."""
-        name = re.escape(function.name)
-        use = rf"{name}(?<![\w'\"`]{name})(?<!def {name})(?<!jit\({name})\b(?!\(.*\*\w)"
-        return _is_private(function.name) or re.search(use, self.source.text) is not None
 
     def _trace_with_defaults(
         self, jitted: Jit, node: ast.AST, receiver: Value | None, side: Side | None
@@ -444,16 +399,14 @@ class Explorer:
         start.fragile = fragile
 
         def call() -> Value:
-            args = self._arguments(signature, node, receiver, lambda p: p.default if p.node else None)
+            args = assumed_arguments(
+                self.vm, signature, node, receiver, lambda p: p.default if p.node else None
+            )
             start.passed = _traced_names(jitted, signature, args)
             return jitted.run(self.vm, args)
 
         with self._with_leftovers(MAX_NESTING):
             self._attempt(start, call, side)
-
-
-def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
 
 
 def _is_thrifty(start: Start) -> bool:
@@ -474,19 +427,3 @@ def _traced_names(transformed: Transformed, signature: Signature, args: Args) ->
         if not (isinstance(transformed, Jit) and transformed.is_static(slot, args))
     ]
     return tuple(parameter.name for slot in slots if (parameter := signature.find(slot)))
-
-
-def _reassigned(cls: Class) -> set[str]:
-    names: set[str] = set()
-    for base in cls.mro:
-        lines = base.scope.source.lines
-        for method in base.node.body if base.node else ():
-            if isinstance(method, ast.FunctionDef) and method.name not in _CONSTRUCTORS:
-                body = (
-                    line
-                    for line in lines[method.lineno : method.end_lineno]
-                    if "self." in line and "=" in line
-                )
-                for targets in _ASSIGNED.findall("\n".join(body)):
-                    names.update(re.findall(r"self\.(\w+)(?![\w.(])", targets))
-    return names

@@ -174,7 +174,7 @@ class Modules:
         return None
 
     def mention(self, vm: Machine, scope: Scope, word: str, pattern: str) -> bool:
-        """Whether this module, the checked one or one that they import has `word` and `pattern` in its text."""
+        """Whether `word` and `pattern` are in this module, the checked one or one that they import."""
         paths = {scope.source.path}
         for holder in (scope.module, vm.root):
             paths |= {holder.source.path, *holder.imports}

@@ -20,7 +20,6 @@ from jaxstatic_lint.engine.values import (
     TRUE,
     UNKNOWN,
     Const,
-    Static,
     Truth,
     Unknown,
     Value,
@@ -403,7 +402,7 @@ class Array(Value):
     def memo_key(self) -> object:
         if self.tangents or (self.trace is not None and not self.trace.live):
             return None
-        shape = self.shape and tuple(size.value if type(size) is Const else None for size in self.shape)
+        shape = None if self.shape is None else tuple(getattr(size, "value", None) for size in self.shape)
         return (self.is_numpy, bool(self.roots), self.form, self.dtype, self.rank, shape, self.is_direct)
 
 
@@ -432,23 +431,6 @@ def shape_of(vm: Machine, value: Value) -> Value:
     if value.rank is not None and value.rank >= 0:
         return vm.new_tuple(*[SIZE] * value.rank)
     return vm.many("tuple", SIZE, True)
-
-
-def shape_from(value: Value | None) -> tuple[tuple[Value, ...] | None, int | None]:
-    """The shape and rank that an argument such as that of `zeros` asks for."""
-    sizes = value.items if type(value) is Seq else None
-    if value is not None and kind_of(value) == "int":
-        sizes = (value,)
-    if sizes is None:
-        return None, None
-    return tuple(
-        size if type(size) in (Const, Static) and kind_of(size) == "int" and not _is_negative(size) else SIZE
-        for size in sizes
-    ), len(sizes)
-
-
-def _is_negative(size: Value) -> bool:
-    return type(size) is Const and size.value < 0
 
 
 def _united(first: tuple[Root, ...], second: tuple[Root, ...]) -> tuple[Root, ...]:

@@ -11,9 +11,9 @@ from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.values import NUMBER_KINDS, SOME_INT, UNKNOWN, Union, Value, kind_of, static
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.api_calls import check_concrete, dtype_named
-from jaxstatic_lint.models.arrays import ARRAY, LEAF, SOME_AXES, TREE, Array, derive, numpy_array, shape_from
+from jaxstatic_lint.models.arrays import ARRAY, LEAF, SOME_AXES, TREE, Array, derive, numpy_array
 from jaxstatic_lint.models.refs import Ref
-from jaxstatic_lint.models.result_shapes import literal_dtype, literal_shape
+from jaxstatic_lint.models.result_shapes import literal_dtype, literal_shape, shape_from
 from jaxstatic_lint.models.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
 
 _FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
@@ -23,9 +23,10 @@ _HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vsta
 _ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum cumprod astype copy reshape sort")
 #: They give a NumPy array or scalar for any array.
 _CONVERTING = words(
-    "sin cos tan tanh arctan arctan2 exp expm1 log log1p log2 log10 sqrt abs absolute square power floor ceil "
+    "sin cos tan tanh arctan arctan2 exp expm1 log log1p log2 log10 sqrt abs absolute square power floor "
     "sign maximum minimum add subtract multiply divide mod clip append pad tile roll sort dot matmul einsum "
-    "interp diff geomspace convolve kron tril triu expand_dims atleast_1d column_stack bincount nan_to_num"
+    "interp diff geomspace convolve kron tril triu expand_dims atleast_1d column_stack bincount nan_to_num "
+    "ceil"
 )
 #: They do so for NumPy's own, and call the method of any other.
 _DELEGATING = words("cumsum cumprod argsort reshape transpose repeat flip squeeze round astype copy")

@@ -6,9 +6,9 @@ from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.values import NUMBER_KINDS, Const, Value, kind_of
+from jaxstatic_lint.engine.values import NUMBER_KINDS, SIZE, Const, Static, Value, kind_of
 from jaxstatic_lint.models import events
-from jaxstatic_lint.models.arrays import SOME_AXES, Array, shape_from
+from jaxstatic_lint.models.arrays import SOME_AXES, Array
 from jaxstatic_lint.models.table import Entry
 
 _ELEMENTWISE = words(
@@ -78,3 +78,20 @@ def literal_shape(literal: Seq, depth: int = 0) -> tuple[tuple[Value, ...] | Non
 def literal_dtype(literal: Seq) -> str:
     kinds = {kind_of(member) for member in literal.members()}
     return "bool" if kinds == {"bool"} else "float" if kinds in ({"float"}, {"float", "int"}) else ""
+
+
+def shape_from(value: Value | None) -> tuple[tuple[Value, ...] | None, int | None]:
+    """The shape and rank that an argument such as that of `zeros` asks for."""
+    sizes = value.items if type(value) is Seq else None
+    if value is not None and kind_of(value) == "int":
+        sizes = (value,)
+    if sizes is None:
+        return None, None
+    return tuple(
+        size if type(size) in (Const, Static) and kind_of(size) == "int" and not _is_negative(size) else SIZE
+        for size in sizes
+    ), len(sizes)
+
+
+def _is_negative(size: Value) -> bool:
+    return type(size) is Const and size.value < 0

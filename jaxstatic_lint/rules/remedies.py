@@ -139,7 +139,7 @@ def traced_draft(
 
 
 def _is_the_data(event: ValueNeeded) -> bool:
-    """Whether marking the value's arguments would leave the jit nothing to trace, though no shape needs them."""
+    """Whether marking would leave the jit nothing to trace, though no shape needs it."""
     roots = [root for root in event.value.roots if root.kind == "argument"]
     jitted = roots[0].trace.transformed if roots else None
     sets_no_shape = (
