@@ -63,6 +63,9 @@ def outcome(program: Path, scratch: Path) -> tuple[str, str]:
     errors = check(before)
     if not errors or errors[0]["code"] == "JXS901":
         return "not caught", ""
+    # A warning beside the error may have a fix, which was not made to end the error.
+    if not any(error["fix"] for error in errors):
+        return "no fix", errors[0]["code"]
     check(after, "--fix", "--unsafe-fixes")
     fixed = sources(after)
     if fixed == sources(before):
