@@ -74,6 +74,11 @@ def untraceable(leaf: Value) -> str:
         return "a method" if is_plain else ""
     if isinstance(leaf, CallableValue):
         return "a function" if leaf.is_plain_function else ""
+    if type(leaf) is Instance and all(
+        name in leaf.cells or leaf.cls.find(name) for name in ("shape", "dtype")
+    ):
+        # `eval_shape` and `lower` take it for an array.
+        return ""
     if type(leaf) is Instance or type(leaf) is EnumMember:
         is_number = type(leaf) is EnumMember and leaf.cls.external != {"enum.Enum"}
         return "" if is_number else f"an instance of `{leaf.cls.name}`, which is not a pytree"
