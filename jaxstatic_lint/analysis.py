@@ -16,6 +16,7 @@ from jaxstatic_lint.findings import Fact, Finding, Span
 from jaxstatic_lint.models.library import Models
 from jaxstatic_lint.project.files import PRESENT
 from jaxstatic_lint.project.imports import Finder
+from jaxstatic_lint.project.relevance import Relevance
 from jaxstatic_lint.project.workspace import Workspace
 from jaxstatic_lint.rules.reporting import findings_of
 from jaxstatic_lint.syntax.source import Source, UnreadableError
@@ -56,6 +57,7 @@ class Analyser:
         self._workspace = Workspace()
         self._finder = Finder(options.source_roots)
         self._modules = Modules(self._workspace, self._finder, Models(options.jit_wrappers), self._start)
+        self._relevance = Relevance(self._workspace, self._finder, options.jit_wrappers)
         self._recorders: WeakKeyDictionary[Machine, FactRecorder] = WeakKeyDictionary()
         self._unfiltered: dict[str, Report] = {}
 
@@ -74,6 +76,7 @@ class Analyser:
                 lambda module: module.path in paths or not paths.isdisjoint(module.uses.files)
             )
             self._unfiltered.clear()
+            self._relevance.forget()
 
     def source(self, path: str) -> Source:
         """Raises `UnreadableError`."""
@@ -87,6 +90,7 @@ class Analyser:
         if self._workspace.size > MAX_TEXT_KEPT:
             self._modules.forget(lambda module: True)
             self._workspace.clear()
+            self._relevance.forget()
             self._unfiltered.clear()
         report = self._unfiltered.pop(path, None) or self._run(path)
         dependencies = dict(report.dependencies)
@@ -124,6 +128,10 @@ class Analyser:
         return vm
 
     def _run(self, path: str) -> Report:
+        if isinstance(self._workspace.load(path)[0], Source) and (
+            read := self._relevance.reasons_to_skip(path)
+        ):
+            return Report((), read)
         modules = self._modules
         uses = modules.uses = Uses()
         try:

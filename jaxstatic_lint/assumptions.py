@@ -95,3 +95,10 @@ def reassigned_attributes(cls: Class) -> set[str]:
                 for targets in _ASSIGNED.findall("\n".join(body)):
                     names.update(re.findall(r"self\.(\w+)(?![\w.(])", targets))
     return names
+
+
+def binds_own_name(signature: Signature, parameter: Parameter) -> bool:
+    """A default such as `n=n` captures a variable, and is not meant to be passed."""
+    spec = signature.function.node.args if signature.function else None
+    defaults = [*spec.defaults, *spec.kw_defaults] if spec else []
+    return any(isinstance(default, ast.Name) and default.id == parameter.name for default in defaults)

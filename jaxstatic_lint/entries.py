@@ -13,6 +13,7 @@ from typing import Literal
 from jaxstatic_lint.assumptions import (
     CONSTRUCTORS,
     assumed_arguments,
+    binds_own_name,
     call_at,
     declared_value,
     is_used_in,
@@ -53,6 +54,11 @@ class Start:
     passed: tuple[str, ...] = ()
     fragile: frozenset[str] = frozenset()
     is_used_in_file: bool = False
+
+    @property
+    def is_program(self) -> bool:
+        """A `main` counts, though a library such as Hydra may be what calls it."""
+        return self.kind == "module" or (self.function is not None and self.function.name == "main")
 
     @property
     def explores_none(self) -> bool:
@@ -111,11 +117,11 @@ class Explorer:
         # What the program itself calls needs no made-up arguments.
         run_by_program, called_by_program = set(vm.called), set(vm.notes.called)
         self._run_each(defined, run_by_program, 0)
+        hidden = {inner for inner, value in defined if isinstance(value, Function) and value is not inner}
         for wrapping in reversed(wrappings):
             transformed, function = wrapping.transformed, wrapping.transformed.source_function
-            is_private = (
-                function is None or function.name.startswith(("_", "<")) or not transformed.is_decorator
-            )
+            is_private = function is None or function.name.startswith(("_", "<")) or function in hidden
+            is_private = is_private or not transformed.is_decorator
             is_called = transformed in (vm.notes.called if is_private else called_by_program)
             self._run_transformed(wrapping, 0, is_called=is_called)
 
@@ -391,6 +397,7 @@ class Explorer:
             parameter.name
             for index, parameter in enumerate(signature.parameters)
             if parameter.node and parameter.default and not is_absent(parameter.default)
+            if not binds_own_name(signature, parameter)
             if jitted.marking.covers(index if parameter.by_position else parameter.name, count) is False
         )
         if not fragile:
@@ -410,8 +417,7 @@ class Explorer:
 
 
 def _is_thrifty(start: Start) -> bool:
-    """A `main` is the program itself, though a library such as Hydra may be what calls it."""
-    return start.kind == "function" and (start.function is None or start.function.name != "main")
+    return start.kind == "function" and not start.is_program
 
 
 def _start_of(transformed: Transformed, receiver: Value | None) -> Start:

@@ -117,7 +117,7 @@ def set_attribute(vm: Machine, owner: Value, name: str, value: Value, node: ast.
         else:
             store_attribute(vm, owner, name, value, node)
     elif type(owner) is Class:
-        vm.heap.write(owner, name, value)
+        vm.heap.write(owner, name, value.stored(vm, owner.born, node))
     elif type(owner) is Union:
         vm.visit_each(owner, lambda option: set_attribute(vm, option, name, value, node))
     else:

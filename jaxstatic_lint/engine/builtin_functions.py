@@ -224,7 +224,10 @@ def _zipped(vm: Machine, contents: list[tuple[Value, ...] | Many]) -> Seq:
     rows = range(min(map(len, finite)))
     return vm.sequence(
         "iterator",
-        (vm.new_tuple(*(c.element if isinstance(c, Many) else c[row] for c in contents)) for row in rows),
+        (
+            vm.new_tuple(*(c.element.another() if isinstance(c, Many) else c[row] for c in contents))
+            for row in rows
+        ),
     )
 
 
@@ -361,7 +364,7 @@ def absolute(vm: Machine, args: Args) -> Value:
 @models("builtins.round")
 def rounded(vm: Machine, args: Args) -> Value:
     value = args.at(0)
-    if value.is_array:
+    if value.is_array and not getattr(value, "is_numpy", False):
         return operators.binary(vm, _FLOOR, value, Const(1), args.node)
     return (
         static("int" if len(args.positional) == 1 else "", is_doubtful(value)) if kind_of(value) else UNKNOWN

@@ -156,7 +156,7 @@ def _bind(vm: Machine, function: Function, args: Args, variables: dict[str, Valu
             value = keywords.pop(name)
         elif (args.star is not None and parameter.by_position) or args.double_star is not None:
             is_surely_starred = args.double_star is None and parameter.default is None
-            value = args.star if is_surely_starred and args.star else UNKNOWN
+            value = args.star.another() if is_surely_starred and args.star else UNKNOWN
         elif parameter.default is not None:
             value = parameter.default
         else:

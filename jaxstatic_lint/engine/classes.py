@@ -83,3 +83,10 @@ def _fill_defaults(vm: Machine, instance: Instance) -> None:
         if field.spec.converted or name not in instance.cells:
             is_plain = field.spec.default is not None and not field.spec.converted
             vm.heap.write(instance, name, field.spec.default if is_plain else UNKNOWN)
+
+
+def is_abstract(cls: Class) -> bool:
+    """Whether it leaves a method to its subclasses, which may then differ from it in other ways too."""
+    node = cls.node
+    lines = cls.scope.source.lines[node.lineno : node.end_lineno] if node else []
+    return any("abstractmethod" in line or "raise NotImplementedError" in line for line in lines)

@@ -8,7 +8,22 @@ from collections.abc import Callable
 from jaxstatic_lint.engine import expressions
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.typechecks import is_instance
-from jaxstatic_lint.engine.values import DOUBT, EITHER, FALSE, NONE, TRUE, Truth, Union, Value, negate
+from jaxstatic_lint.engine.values import (
+    CONST_FALSE,
+    CONST_TRUE,
+    DOUBT,
+    EITHER,
+    FALSE,
+    NONE,
+    TRUE,
+    Truth,
+    Union,
+    Value,
+    from_truth,
+    negate,
+)
+
+_VARYING_FLAG = from_truth(EITHER)
 
 
 def test(vm: Machine, node: ast.expr) -> Truth:
@@ -46,6 +61,9 @@ def narrow(vm: Machine, node: ast.expr, outcome: bool) -> None:
     """Drop the options of a variable that the test's outcome rules out."""
     if type(node) is ast.UnaryOp and type(node.op) is ast.Not:
         narrow(vm, node.operand, not outcome)
+    elif type(node) is ast.Name:
+        if vm.frame.scope.cells.get(node.id) is _VARYING_FLAG:
+            vm.heap.write(vm.frame.scope, node.id, CONST_TRUE if outcome else CONST_FALSE)
     elif type(node) is ast.BoolOp and outcome is (type(node.op) is ast.And):
         for operand in node.values:
             narrow(vm, operand, outcome)

@@ -87,6 +87,11 @@ class Seq(Mutable):
             for member in self.members():
                 member.convert(vm, how, node)
 
+    def stored(self, vm: Machine, owner_born: int, node: ast.AST) -> Value:
+        if self.items is not None and _may_leak(vm, self, owner_born):
+            vm.heap.write(self, CONTENT, tuple(_stored(vm, item, owner_born, node) for item in self.items))
+        return self
+
     def instance_of(self, type_name: str) -> Truth:
         return builtin_instance_of(self.kind, type_name)
 
@@ -135,8 +140,32 @@ class Dict(Mutable):
     def length(self) -> Value:
         return Const(len(self.entries.known)) if self.entries.rest is None else SOME_INT
 
+    def stored(self, vm: Machine, owner_born: int, node: ast.AST) -> Value:
+        if _may_leak(vm, self, owner_born):
+            entries = self.entries
+            known = {
+                k: (key, _stored(vm, value, owner_born, node)) for k, (key, value) in entries.known.items()
+            }
+            vm.heap.write(self, CONTENT, Entries(known, entries.rest))
+        return self
+
     def instance_of(self, type_name: str) -> Truth:
         return builtin_instance_of("dict", type_name)
+
+
+def _may_leak(vm: Machine, container: Mutable, owner_born: int) -> bool:
+    """Whether a container that was made inside a trace is kept by something from outside it."""
+    traces = vm.context.traces
+    is_older = vm.heap.is_older
+    return (
+        bool(traces)
+        and is_older(owner_born, traces[-1].born)
+        and not is_older(container.born, traces[-1].born)
+    )
+
+
+def _stored(vm: Machine, member: Value, owner_born: int, node: ast.AST) -> Value:
+    return member.stored(vm, owner_born, node) if member.is_array else member
 
 
 class Singleton(Value):

@@ -75,9 +75,10 @@ def arguments_of(vm: Machine, node: ast.Call) -> Args:
             args.keywords[keyword.arg] = value
         elif type(value) is Dict:
             entries = value.entries
-            args.keywords.update(
-                (key, pair[1]) for key, pair in entries.known.items() if isinstance(key, str)
-            )
+            for key, (_, given) in entries.known.items():
+                if isinstance(key, str):
+                    # Only a made-up call passes a keyword twice.
+                    args.keywords[key] = UNKNOWN if key in args.keywords else given
             args.double_star = args.double_star or (entries.rest and UNKNOWN)
         else:
             args.double_star = UNKNOWN

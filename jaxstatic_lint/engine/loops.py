@@ -130,6 +130,13 @@ def _repeat(vm: Machine, iteration: Callable[[], bool]) -> bool:
     return is_live
 
 
+def _drain(vm: Machine, test: ast.expr, is_sure: bool) -> None:
+    """`while items:` ends when there are none."""
+    items = expressions.evaluate(vm, test)
+    if type(items) is Seq and items.kind == "list":
+        vm.heap.write(items, CONTENT, () if is_sure else Many(UNKNOWN))
+
+
 def run_loop(vm: Machine, node: ast.For | ast.AsyncFor | ast.While) -> Exit | None:
     frame = vm.frame
     frame.may_exit = True
@@ -141,6 +148,8 @@ def run_loop(vm: Machine, node: ast.For | ast.AsyncFor | ast.While) -> Exit | No
     else:
         iterable = expressions.evaluate(vm, node.iter)
         content = _shortened(vm, iterable, node.iter)
+        if type(length := iterable.length()) is Const:
+            loop.length = length.value
         loop.is_open = isinstance(iterable, Unknown) or iterable.is_array
 
     def begin(element: Value) -> None:
@@ -166,6 +175,8 @@ def run_loop(vm: Machine, node: ast.For | ast.AsyncFor | ast.While) -> Exit | No
     finally:
         frame.loops.pop()
         vm.loops = outer
+    if isinstance(node, ast.While) and type(node.test) in (ast.Name, ast.Attribute):
+        _drain(vm, node.test, is_sure=not loop.breaks)
     if is_live and node.orelse:
         try:
             is_live = statements.run_block(vm, node.orelse) is None

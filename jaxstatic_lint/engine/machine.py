@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -68,6 +69,7 @@ class Loop:
     born: int
     iteration: int = 0
     is_open: bool = False
+    length: float = math.inf
     breaks: list[dict[str, Value]] = field(default_factory=list)
     continues: list[dict[str, Value]] = field(default_factory=list)
     exits: list[Writes] = field(default_factory=list)
@@ -266,6 +268,8 @@ class Machine:
             owner, key = cell
             before = owner.cells.get(key)
             value = branches[0].get(cell, before)
+            # This test may repeat the one that made the union.
+            joiner.doubtful = doubtful or type(before) is Union
             for writes in branches[1:]:
                 value = joiner.cells(key, value, writes.get(cell, before))
             write(owner, key, value)

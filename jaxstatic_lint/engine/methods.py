@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from jaxstatic_lint.engine.values import NONE, SOME_INT, SOME_STR, UNKNOWN, Cons
 _PURE_STRING_METHODS = words(
     "lower upper strip lstrip rstrip startswith endswith split removeprefix removesuffix casefold"
 )
+_FIRST_HAS_SPEC = re.compile(r"[^{]*\{0?:[^}]")
 
 
 def method_of(owner: Seq | Dict | Const | Static, name: str) -> Value:
@@ -36,6 +38,8 @@ def method_of(owner: Seq | Dict | Const | Static, name: str) -> Value:
 
 
 def _of_string(owner: Value, name: str, vm: Machine, args: Args) -> Value:
+    if name == "format" and type(owner) is Const and args.positional and _FIRST_HAS_SPEC.match(owner.value):
+        args.positional[0].convert(vm, "format", args.node_of(0))
     given = [key_of(value) for value in args.positional]
     if type(owner) is Const and name in _PURE_STRING_METHODS and NO_KEY not in given and not args.is_open:
         method: Callable[..., Any] = getattr(owner.value, name)
@@ -56,7 +60,9 @@ def _of_sequence(owner: Seq, name: str, vm: Machine, args: Args) -> Value:
             first.convert(vm, "hash", args.node_of(0))
         content = concatenated(vm, content, (first.stored(vm, owner.born, args.node),))
     elif name in ("extend", "update"):
-        content = concatenated(vm, content, content_of(vm, first, args.node))
+        content = concatenated(
+            vm, content, content_of(vm, first.stored(vm, owner.born, args.node), args.node)
+        )
     elif (
         name == "insert"
         and not isinstance(content, Many)
@@ -64,14 +70,14 @@ def _of_sequence(owner: Seq, name: str, vm: Machine, args: Args) -> Value:
         and type(first.value) is int
     ):
         content = (*content[: first.value], args.at(1), *content[first.value :])
-    elif (
-        name == "pop"
-        and content
-        and not isinstance(content, Many)
-        and owner.kind == "list"
-        and not args.positional
-    ):
-        content, result = content[:-1], content[-1]
+    elif name == "pop" and owner.kind == "list":
+        index = key_of(args.get(0) or Const(-1))
+        if isinstance(content, Many) or type(index) is not int or not -len(content) <= index < len(content):
+            content, result = Many(UNKNOWN), vm.any_of(owner.members()).another()
+        else:
+            rest = list(content)
+            result = rest.pop(index)
+            content = tuple(rest)
     elif name == "copy":
         return Seq(vm.heap.clock, owner.kind, content)
     elif name in ("index", "count"):
@@ -80,7 +86,7 @@ def _of_sequence(owner: Seq, name: str, vm: Machine, args: Args) -> Value:
         content = ()
     elif owner.kind in ("list", "set"):
         element = vm.any_of([*owner.members(), *args.positional[1:]])
-        content, result = Many(element), element if name == "pop" else UNKNOWN
+        content, result = Many(element if name in ("insert", "sort", "reverse") else UNKNOWN), UNKNOWN
     else:
         return UNKNOWN
     vm.heap.write(owner, CONTENT, content)
@@ -119,7 +125,9 @@ def _of_dict(owner: Dict, name: str, vm: Machine, args: Args) -> Value:
         return lookup(vm, owner, key, args.node_of(0), args.get(1) or (NONE if name == "get" else None))
     result: Value = NONE
     if name == "update":
-        entries = updated(entries, entries_from(vm, args))
+        entries = updated(
+            entries, entries_from(vm, args.map(lambda _, new: new.stored(vm, owner.born, args.node)))
+        )
     elif name == "pop":
         result = lookup(vm, owner, key, args.node_of(0), args.get(1))
         entries = without_key(vm, entries, key)

@@ -27,6 +27,7 @@ from jaxstatic_lint.syntax.source import Source
 
 MAX_REEXPORTS = 30
 MAX_NESTED_LOADS = 40
+_GLOBALS = re.compile(r"^[ \t]+global ([\w, ]+)", re.MULTILINE)
 
 
 @dataclass(eq=False)
@@ -111,6 +112,8 @@ class Modules:
     def _run(self, module: Module, source: Source) -> None:
         heap = Heap()
         vm = module.vm = self._start(self, Scope(heap.clock, source, None), heap)
+        if "global " in source.text:
+            vm.root.rebound = frozenset(re.findall(r"\w+", " ".join(_GLOBALS.findall(source.text))))
         outer, self.uses = self.uses, module.uses
         self._nesting += 1
         try:
@@ -152,9 +155,7 @@ class Modules:
             if value.module.path != reference.path or value.name != name:
                 return self.resolve(vm, value, depth + 1)
         elif value is not None and scope is not None:
-            if vm.context.watches_reads:
-                vm.library.state_read(vm, scope, name, vm.frame.statement or scope.source.tree)
-            return value
+            return names.read_global(vm, scope, name, value, vm.frame.statement or scope.source.tree)
         elif scope is not None and scope.stars and (value := self.starred(vm, scope, name, depth + 10)):
             return value
         return self._find(reference.folders, name)

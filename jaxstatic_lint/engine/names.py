@@ -19,15 +19,20 @@ def load(vm: Machine, name: str, node: ast.AST, scope: Scope) -> Value:
         if value is not None:
             if type(value) is Imported:
                 return vm.modules.resolve(vm, value)
-            if parent is None and vm.context.watches_reads:
-                vm.library.state_read(vm, scope, name, node)
-            return value
+            return read_global(vm, scope, name, value, node) if parent is None else value
         if parent is None:
             break
         scope = parent
     if scope.stars and (value := vm.modules.starred(vm, scope, name)):
         return value
     return vm.library.lookup("builtins." + name) if name in _BUILTINS else UNKNOWN
+
+
+def read_global(vm: Machine, scope: Scope, name: str, value: Value, node: ast.AST) -> Value:
+    if vm.context.watches_reads:
+        vm.library.state_read(vm, scope, name, node)
+    # Before a made-up call, any other function may have run.
+    return UNKNOWN if name in scope.rebound and not vm.entry.is_program else value
 
 
 def store(vm: Machine, name: str, value: Value, node: ast.AST) -> None:

@@ -17,13 +17,24 @@ if TYPE_CHECKING:
     from jaxstatic_lint.engine.paths import Site
     from jaxstatic_lint.syntax.source import Source
 
+_NO_NAMES: frozenset[str] = frozenset()
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 class Scope(Mutable):
     """`prefix` starts the qualified names defined here. `redirects` holds `global` and `nonlocal`."""
 
-    __slots__ = ("imports", "is_class", "owner", "parent", "prefix", "redirects", "source", "stars")
+    __slots__ = (
+        "imports",
+        "is_class",
+        "owner",
+        "parent",
+        "prefix",
+        "rebound",
+        "redirects",
+        "source",
+        "stars",
+    )
 
     def __init__(self, born: int, source: Source, parent: Scope | None, prefix: str = "") -> None:
         self.born = born
@@ -34,6 +45,8 @@ class Scope(Mutable):
         self.is_class = False
         self.owner: Class | None = None
         self.redirects: dict[str, Scope] | None = None
+        #: A module's variables that its functions assign.
+        self.rebound: frozenset[str] = _NO_NAMES
         self.stars: tuple[Value, ...] = ()
         self.imports: tuple[str, ...] = ()
 

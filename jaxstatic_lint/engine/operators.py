@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator as op
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +16,10 @@ from jaxstatic_lint.engine.values import (
     COUNTER,
     DOUBT,
     EITHER,
+    ELEMENT_COUNT,
     FALSE,
     NUMBER_KINDS,
+    RANK,
     SCALED_COUNTER,
     SOME_STR,
     TRUE,
@@ -60,6 +63,7 @@ _FOLDS: dict[type, tuple[Callable[..., Any], str]] = {
 }
 OPERATORS_BY_NAME = {name: kind() for kind, (_, name) in _FOLDS.items()}
 _EQUALS = ast.Eq()
+_SPECIAL_CASES: dict[Value, tuple[int, ...]] = {RANK: (0,), ELEMENT_COUNT: (0, 1), COUNTER: (0,)}
 
 
 def _is_affordable(operator: ast.AST, left: Any, right: Any) -> bool:
@@ -93,6 +97,10 @@ def binary(vm: Machine, operator: ast.AST, left: Value, right: Value, node: ast.
         return vm.each(right, lambda option: binary(vm, operator, left, option, node))
     if type(left) is Instance or type(right) is Instance:
         return _overloaded(vm, operator, left, right, node)
+    if right.is_array and type(operator) is ast.Mod and type(left) is Const and isinstance(left.value, str):
+        if re.search(r"%[-+ .\d]*[dfeg]", left.value):
+            right.convert(vm, "percent", getattr(node, "right", node))
+        return SOME_STR
     if left.is_array:
         return left.operate(vm, operator, right, node, False)
     if right.is_array:
@@ -197,8 +205,12 @@ def _equals(vm: Machine, left: Value, right: Value, node: ast.AST) -> Truth:
             keys = key_of(left), key_of(right)
             if NO_KEY not in keys or len(left.items) != len(right.items):
                 return truth_of(keys[0] is not NO_KEY and keys[0] == keys[1])
+        if right.items == () and isinstance(left.content, Many) and left.content.varies:
+            return FALSE
         members = (*left.members(), *right.members())
         return DOUBT if any(is_doubtful(member) for member in members) else EITHER
+    if type(right) is Const and right.value in _SPECIAL_CASES.get(left, ()):
+        return EITHER if left is COUNTER and not any(loop.iteration for loop in vm.loops) else FALSE
     if type(left) is Static or type(right) is Static:
         kinds = {kind_of(left), kind_of(right)}
         if "" not in kinds and len({kind in NUMBER_KINDS or kind for kind in kinds}) == 2:
@@ -246,6 +258,8 @@ def contains(vm: Machine, container: Value, member: Value, node: ast.AST) -> Tru
         if key is not NO_KEY and key in container.entries.known:
             return TRUE
         return FALSE if key is not NO_KEY and container.entries.rest is None else DOUBT
+    if kind_of(container) == "range" and member.is_array:
+        return binary(vm, _EQUALS, member, Const(0), node).truth(vm, node)
     if type(container) is Const and type(member) is Const:
         is_valid = (kind_of(container), kind_of(member)) in (("str", "str"), ("range", "int"))
         return truth_of(member.value in container.value) if is_valid else DOUBT

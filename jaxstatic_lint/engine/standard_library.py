@@ -9,7 +9,8 @@ from functools import partial
 from jaxstatic_lint.engine import operators
 from jaxstatic_lint.engine.arguments import Args, Signature
 from jaxstatic_lint.engine.builtin_functions import fold
-from jaxstatic_lint.engine.containers import Dict, Many, Seq
+from jaxstatic_lint.engine.containers import NO_KEY, Dict, Entries, Many, Seq, key_of
+from jaxstatic_lint.engine.heap import Mutable
 from jaxstatic_lint.engine.library import HANDLERS, models, under
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import (
@@ -23,7 +24,7 @@ from jaxstatic_lint.engine.objects import (
 )
 from jaxstatic_lint.engine.paths import ANY_EXCEPTION, Raised
 from jaxstatic_lint.engine.subscripts import content_of, get_item
-from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Value, is_doubtful, static
+from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Static, Value, is_doubtful, static
 
 
 @models("functools.partial")
@@ -74,15 +75,34 @@ def cast(vm: Machine, args: Args) -> Value:
     return args.at(1)
 
 
-class Cached(CallableValue):
-    """Its body may not run again, so what it builds is not built on each iteration of a loop."""
+class Cached(Mutable, CallableValue):
+    """Its cells are its results. What it builds is not built again on each iteration of a loop."""
 
     __slots__ = ("function",)
 
-    def __init__(self, function: Value) -> None:
+    def __init__(self, born: int, function: Value) -> None:
+        self.born = born
+        self.cells = {}
         self.function = function
 
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        for key in list(self.cells):
+            # It may be `cache_clear`.
+            vm.heap.write(self, key, None)
+        return UNKNOWN
+
     def call(self, vm: Machine, args: Args) -> Value:
+        key = tuple((slot, key_of(value)) for slot, value in args.slots())
+        is_known = not args.is_open and all(part is not NO_KEY for _, part in key)
+        if is_known and key in self.cells:
+            recalled: Value = self.cells[key]
+            return recalled
+        result = self._run(vm, args)
+        if is_known and result.is_array:
+            vm.heap.write(self, key, result.stored(vm, self.born, args.node))
+        return result
+
+    def _run(self, vm: Machine, args: Args) -> Value:
         for slot, value in args.slots():
             value.convert(vm, "hash", args.node_of(slot))
         vm.frame.may_exit = True
@@ -102,9 +122,9 @@ class Cached(CallableValue):
 @models("functools.lru_cache", "functools.cache")
 def cache(vm: Machine, args: Args) -> Value:
     target = args.get(0)
-    return (
-        Cached(target) if isinstance(target, CallableValue) else Native(lambda vm, inner: Cached(inner.at(0)))
-    )
+    if isinstance(target, CallableValue):
+        return Cached(vm.heap.clock, target)
+    return Native(lambda vm, inner: Cached(vm.heap.clock, inner.at(0)))
 
 
 class _Manager(Value):
@@ -148,7 +168,28 @@ def reduce(vm: Machine, args: Args) -> Value:
     return UNKNOWN if isinstance(content, Many) and not result.is_array else result
 
 
-@models("copy.copy", "copy.deepcopy")
+@models("copy.deepcopy")
+def deep_copy(vm: Machine, args: Args) -> Value:
+    def member(value: Value) -> Value:
+        """Only what cannot change may be shared with the original."""
+        return value if value.is_array or isinstance(value, Const | Static | CallableValue) else UNKNOWN
+
+    made = copy(vm, args)
+    if type(made) is Instance:
+        made.cells.update({name: member(value) for name, value in made.cells.items()})
+    elif type(made) is Dict:
+        known = {k: (key, member(value)) for k, (key, value) in made.entries.known.items()}
+        return vm.new_dict(Entries(known, made.entries.rest and UNKNOWN))
+    elif type(made) is Seq:
+        return (
+            vm.many(made.kind, UNKNOWN)
+            if made.items is None
+            else vm.sequence(made.kind, map(member, made.items))
+        )
+    return made if type(made) is Instance else member(made)
+
+
+@models("copy.copy")
 def copy(vm: Machine, args: Args) -> Value:
     value = args.at(0)
     if type(value) is Instance:

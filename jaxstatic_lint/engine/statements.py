@@ -129,7 +129,9 @@ def _if(vm: Machine, node: ast.If) -> Exit | None:
 
     def side(outcome: bool) -> Exit | None:
         conditions.narrow(vm, node.test, outcome)
-        return run_block(vm, node.body if outcome else node.orelse)
+        body = node.body if outcome else node.orelse
+        # A branch that ends by raising is meant to fail.
+        return run_block(vm, body[-1:] if body and type(body[-1]) is ast.Raise and not vm.catching else body)
 
     if truth is TRUE or truth is FALSE:
         if type(node.test) is ast.Compare:
@@ -169,7 +171,7 @@ def _delete(vm: Machine, node: ast.Delete) -> None:
             if type(owner) is Dict:
                 vm.heap.write(owner, CONTENT, without_key(vm, owner.entries, key))
             elif type(owner) is Seq:
-                vm.heap.write(owner, CONTENT, Many(vm.any_of(owner.members())))
+                vm.heap.write(owner, CONTENT, Many(UNKNOWN))
         elif type(target) is ast.Attribute:
             assign(vm, target, UNKNOWN)
 

@@ -55,6 +55,8 @@ def get_item(vm: Machine, container: Value, key: Value, node: ast.AST) -> Value:
         for part in key.members() if type(key) is Seq else (key,):
             if type(part) is Slice:
                 _require_index(vm, part, node)
+            elif part.is_array:
+                part.convert(vm, "mask", key_node(node))
     return container.item(vm, key, node)
 
 
@@ -81,12 +83,12 @@ def lookup(vm: Machine, mapping: Dict, key: Value, node: ast.AST, default: Value
         key.convert(vm, "hash", node)
         # The entry may be a function that ends a recursion.
         vm.frame.may_exit = True
-        return vm.any_of([*entries.values(), *([default] if default else [])])
+        return vm.any_of([*entries.values(), *([default] if default else [])]).another()
     if filed_as in entries.known:
         return entries.known[filed_as][1]
     if entries.rest is not None:
         vm.frame.may_exit = True
-        return vm.any_of([entries.rest, default or entries.rest])
+        return vm.any_of([entries.rest, default or entries.rest]).another()
     if default is None and any("KeyError" in handled for handled in vm.catching):
         raise Raised(("KeyError",))
     return default or UNKNOWN

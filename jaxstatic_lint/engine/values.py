@@ -247,6 +247,8 @@ CONST_FALSE = Const(False)
 SIZE = static("int", doubtful=False)
 #: A number that is different on each iteration of an enclosing loop.
 COUNTER = Static("int", doubtful=False)
+#: An array's rank and number of elements. The cases for scalars are taken only where they are known to be.
+RANK, ELEMENT_COUNT = Static("int", doubtful=False), Static("int", doubtful=False)
 SCALED_COUNTER = Static("float", doubtful=False)
 SOME_INT = static("int")
 SOME_FLOAT = static("float")

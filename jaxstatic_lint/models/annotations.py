@@ -7,7 +7,9 @@ import contextlib
 from collections.abc import Callable
 
 from jaxstatic_lint.engine import names
+from jaxstatic_lint.engine.classes import is_abstract
 from jaxstatic_lint.engine.containers import Entries
+from jaxstatic_lint.engine.heap import Mutable
 from jaxstatic_lint.engine.library import words
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Class, Descriptor, External, Instance, ModuleRef, Scope
@@ -17,6 +19,7 @@ from jaxstatic_lint.syntax.errors import TextError
 from jaxstatic_lint.syntax.native import parse_natively
 
 MAX_DEPTH = 3
+_IS_LOOSE = ".is_loose"
 #: Arrays and numbers alike: a leaf, which may or may not have a hash.
 NUMERIC = Unknown()
 _JAXTYPING_KINDS = words(
@@ -106,11 +109,23 @@ def _of_library(vm: Machine, name: str, members: list[ast.expr], scope: Scope, d
     is_repeated = kind != "tuple" or not members or isinstance(members[-1], ast.Constant)
     values = [declared(vm, member, scope, depth + 1) for member in (members[:1] if is_repeated else members)]
     if kind == "dict":
-        return vm.new_dict(Entries({}, UNKNOWN))
+        return marked_as_loose(vm.new_dict(Entries({}, UNKNOWN)))
     if is_repeated or len(values) == 1:
         # `tuple[int]` is a common slip for `tuple[int, ...]`.
-        return vm.many(kind, values[0] if values and type(values[0]) is not Instance else UNKNOWN)
+        return marked_as_loose(
+            vm.many(kind, values[0] if values and type(values[0]) is not Instance else UNKNOWN)
+        )
     return vm.new_tuple(*values)
+
+
+def marked_as_loose(container: Mutable) -> Value:
+    container.cells[_IS_LOOSE] = True
+    return container
+
+
+def is_loose(value: Value) -> bool:
+    """A list or a dict, as an annotation says, that may really be a tuple or a `FrozenDict`."""
+    return isinstance(value, Mutable) and _IS_LOOSE in value.cells
 
 
 def _either(options: list[Value]) -> Value:
@@ -126,7 +141,7 @@ def _either(options: list[Value]) -> Value:
 
 def _of_class(vm: Machine, cls: Class, depth: int) -> Value:
     """Defaults are left out: the instance was built by someone else."""
-    if cls.family == "enum" or cls.trait("protocol") or not vm.spend():
+    if cls.family == "enum" or cls.trait("protocol") or (cls.record and is_abstract(cls)) or not vm.spend():
         return Unknown()
     instance = vm.instance(cls, True)
     record = cls.record

@@ -11,6 +11,8 @@ from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import External
 from jaxstatic_lint.engine.paths import Site
 from jaxstatic_lint.engine.values import (
+    ELEMENT_COUNT,
+    RANK,
     SIZE,
     UNKNOWN,
     Const,
@@ -34,8 +36,11 @@ _NO_DERIVATIVE = words(
     "bincount array asarray"
 )
 _IGNORES_CONTENT = frozenset({"zeros_like", "ones_like", "empty_like"})
-_KEEPS_DTYPE = words("reshape ravel flatten squeeze transpose copy array asarray expand_dims broadcast_to")
-_TYPE_TESTS = frozenset({"isscalar", "iterable"})
+_KEEPS_DTYPE = words(
+    "reshape ravel flatten squeeze transpose copy array asarray expand_dims broadcast_to triu tril"
+)
+_TYPE_TESTS = words("isscalar iterable issubdtype isdtype")
+_COUNTS = {"ndim": RANK, "size": ELEMENT_COUNT, "axis_size": SIZE}
 
 
 def require_concrete(
@@ -194,11 +199,7 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
                 return value.misused(vm, args.node_of(slot), f"`{name.rpartition('.')[2]}`")
     short, kind = name.rpartition(".")[2], entry["result"]
     if kind == "static":
-        return (
-            SIZE
-            if short in ("ndim", "size", "axis_size")
-            else static("bool" if short.startswith("is") else "", short in _TYPE_TESTS)
-        )
+        return _COUNTS.get(short) or static("bool" if short.startswith("is") else "", short in _TYPE_TESTS)
     if kind == "unknown":
         return _of_tree(vm, first, args.node) if "maps_tree" in entry else UNKNOWN
     flags = entry.get("result_flags")
@@ -210,6 +211,9 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
     if kind == "array" or not isinstance(result, Array):
         return result
     result.with_shape(None)
+    if result.tangents and "count" in entry:
+        # Some of the results may be indices or signs, which have no derivative.
+        result.tangents, result.loop, result.trace = (), None, result.trace if result.roots else None
     if "count" in entry:
         return vm.new_tuple(*(result.another() for _ in range(entry["count"])))
     return Seq(vm.heap.clock, "sequence", Many(result, True))
@@ -263,6 +267,12 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
         operands = []
     is_smooth = entry.get("dtype") not in ("bool", "int") and short not in _NO_DERIVATIVE
     is_smooth = is_smooth or (short in ("array", "asarray") and dtype is None)
+    if short == "astype":
+        is_smooth = dtype_named(args.get(1, "dtype")) == "float"
+    elif name.startswith("jax.random."):
+        is_smooth = False
+    elif short == "full_like" and vm.context.kernel is not None:
+        operands = _arrays_in(args.positional[1:])
     result = Array(vm.heap.clock) if passed else derive(vm, operands, args.node, name, is_smooth)
     if not isinstance(result, Array):
         return result
@@ -273,6 +283,12 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
         result.dtype = dtype_named(dtype)
     elif short in ("array", "asarray") and type(first) is Seq:
         result.dtype = literal_dtype(first)
+    elif (
+        short in ("array", "asarray", "arange")
+        and args.positional
+        and all(type(v) is Const for v in args.positional)
+    ):
+        result.dtype = literal_dtype(vm.new_tuple(*args.positional))
     elif short in ("zeros", "ones", "linspace", "eye"):
         result.dtype = "float"
     elif short in _KEEPS_DTYPE:

@@ -12,7 +12,7 @@ from jaxstatic_lint.engine.values import SIZE, UNKNOWN, Unknown, Value, kind_of,
 from jaxstatic_lint.models.arrays import LEAF, TREE, Array, derive, shape_of
 from jaxstatic_lint.models.boundary import as_array
 from jaxstatic_lint.models.handles import Handle
-from jaxstatic_lint.models.pytrees import map_leaves
+from jaxstatic_lint.models.pytrees import leaves_of, map_leaves
 
 
 def _to_python(how: str, vm: Machine, args: Args) -> Value:
@@ -41,9 +41,27 @@ def same_array(vm: Machine, args: Args) -> Value:
     return value if value.is_array else UNKNOWN
 
 
-@models(
-    *under("jax.Array", "copy block_until_ready"), *under("jax.numpy", "atleast_1d atleast_2d atleast_3d")
-)
+@models("jax.Array.block_until_ready")
+def wait_for(vm: Machine, args: Args) -> Value:
+    value = args.at(0)
+    if isinstance(value, Array) and value.roots:
+        value.convert(vm, "block_until_ready", args.node)
+    return like_argument(vm, args)
+
+
+@models("jax.device_get")
+def device_get(vm: Machine, args: Args) -> Value:
+    value = args.at(0, "x")
+    return value if isinstance(value, Array) and value.roots else UNKNOWN
+
+
+@models("jax.flatten_util.ravel_pytree")
+def ravel_pytree(vm: Machine, args: Args) -> Value:
+    arrays = [leaf for leaf in leaves_of(vm, args.at(0), args.node) if isinstance(leaf, Array) and leaf.roots]
+    return vm.new_tuple(derive(vm, arrays, args.node, "") if arrays else UNKNOWN, UNKNOWN)
+
+
+@models("jax.Array.copy", *under("jax.numpy", "atleast_1d atleast_2d atleast_3d"))
 def like_argument(vm: Machine, args: Args) -> Value:
     value = args.at(0)
     is_one_array = isinstance(value, Array) and not value.is_numpy and len(args.positional) == 1

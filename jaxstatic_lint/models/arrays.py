@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -14,22 +15,22 @@ from jaxstatic_lint.engine.paths import Site
 from jaxstatic_lint.engine.values import (
     DOUBT,
     EITHER,
+    ELEMENT_COUNT,
     FALSE,
-    NUMBER_KINDS,
+    RANK,
     SIZE,
     TRUE,
     UNKNOWN,
     Const,
+    Slice,
     Truth,
     Unknown,
     Value,
-    from_truth,
-    kind_of,
     python_type,
     static,
     truth_of,
 )
-from jaxstatic_lint.models import events, indexing
+from jaxstatic_lint.models import array_operators, events, indexing
 from jaxstatic_lint.models.table import ARRAY_METHODS
 from jaxstatic_lint.models.tracing import Root, Trace
 
@@ -46,19 +47,20 @@ ARRAY = 3
 SOME_AXES = -1
 MAX_ROOTS = 4
 
+_REFS = re.compile(r"Ref|(?<![a-z])refs?\b|pallas")
 _SIZES = frozenset({"size", "nbytes", "itemsize"})
 _VIEWS = frozenset({"T", "mT", "real", "imag"})
 _NUMPY_METHODS = words(
-    "astype copy reshape ravel flatten cumsum cumprod transpose round sum prod mean min max any all"
+    "astype copy reshape ravel flatten cumsum cumprod transpose round dot sum prod mean min max any all"
 )
-_LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
-_SMOOTH = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.MatMult, ast.USub, ast.UAdd)
 _CONVERSION_ERRORS = {
     "range": (events.INDEX_ERROR,),
     "index": (events.INDEX_ERROR,),
     "numpy": (events.ARRAY_ERROR,),
     "hash": ("TypeError",),
     "format": ("TypeError",),
+    "percent": ("TypeError", events.CONCRETE_ERROR),
+    "block_until_ready": ("AttributeError",),
 }
 
 
@@ -166,7 +168,10 @@ class Array(Value):
     def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
         if self.trace is None or not self.is_usable(vm, node):
             return
-        if how == "slice":
+        if how == "mask":
+            if self.roots and self.dtype == "bool" and self.rank:
+                self.needed(vm, node, (events.MASK_ERROR, events.ARRAY_ERROR, "TypeError"), "mask")
+        elif how == "slice":
             if self.roots and self.form >= NOT_NONE:
                 self.needed(vm, node, ("IndexError", events.INDEX_ERROR, events.BOOL_ERROR), "slice")
         elif how not in ("hash", "format") or self.form >= LEAF:
@@ -178,94 +183,21 @@ class Array(Value):
     def operate(
         self, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool
     ) -> Value:
-        kind = type(operator)
-        if other is not None and other.is_array and not isinstance(other, Array):
-            return other.operate(vm, operator, self, node, not flipped)
-        other_kind = "" if other is None else kind_of(other)
-        is_numeric = (
-            other is None or other_kind in NUMBER_KINDS or (isinstance(other, Array) and other.form >= LEAF)
-        )
-        if kind is ast.Eq or kind is ast.NotEq or kind is ast.In:
-            if other_kind in ("NoneType", "str") and self.form >= LEAF and not self.is_numpy:
-                return from_truth(truth_of(kind is ast.NotEq))
-            if not is_numeric or (self.form < LEAF and kind is ast.In):
-                return UNKNOWN
-        elif other_kind in ("str", "NoneType", "bytes") or type(other) is Seq:
-            is_repeat = kind is ast.Mult and type(other) is Seq and other.kind in ("list", "tuple")
-            if is_repeat and self.roots and self.is_usable(vm, node):
-                self.needed(vm, node, ("TypeError",), "conversion", "repeat")
-            return UNKNOWN
-        if self.is_numpy and not isinstance(other, Array):
-            return self._as_numpy(other, kind) if is_numeric else UNKNOWN
-        if self.is_numpy and isinstance(other, Array):
-            return (
-                self._as_numpy(other, kind)
-                if other.is_numpy
-                else other.operate(vm, operator, self, node, not flipped)
-            )
-        if self.form < LEAF and not is_numeric and kind in (ast.Add, ast.BitOr, ast.Mod):
-            # Sequences are added and dicts are merged.
-            return self._combined_tree(vm, other, node)
-        operands = (self, other) if isinstance(other, Array) else (self,)
-        result = derive(vm, operands, node, "", kind in _SMOOTH)
-        if not isinstance(result, Array):
-            return result
-        is_sure = max(operand.form for operand in operands) == ARRAY and min(o.form for o in operands) >= LEAF
-        is_sure = (is_sure and (is_numeric or not flipped)) or (other_kind == "float" and self.form >= LEAF)
-        result.form = ARRAY if is_sure else LEAF
-        result.is_direct = all(o.is_direct or not o.roots for o in operands) and bool(
-            self.roots or operands[-1].roots
-        )
-        result.is_direct &= len(result.roots) < MAX_ROOTS
-        if isinstance(operator, ast.cmpop):
-            result.dtype = "bool"
-        elif kind in _LOGICAL:
-            result.dtype = (
-                "bool"
-                if is_numeric and all(o.dtype == "bool" for o in operands) and other_kind != "int"
-                else ""
-            )
-        return self._broadcast(result, other) if kind is not ast.MatMult and kind is not ast.In else result
-
-    def _broadcast(self, result: Array, other: Value | None) -> Array:
-        if (
-            other is None
-            or kind_of(other) in NUMBER_KINDS
-            or other is self
-            or getattr(other, "rank", None) == 0
-        ):
-            return result.with_shape(self.shape, self.rank)
-        if isinstance(other, Array) and (self.rank == 0 or (self.shape and self.shape is other.shape)):
-            return result.with_shape(other.shape, other.rank)
-        return result.with_shape(None, SOME_AXES if self.rank or getattr(other, "rank", None) else None)
-
-    def _as_numpy(self, other: Value | None, kind: type) -> Value:
-        """NumPy gives a scalar unless an operand has axes."""
-        if kind is ast.In:
-            return UNKNOWN
-        if kind is ast.MatMult or not (self.rank or getattr(other, "rank", None)):
-            return numpy_array(self.born, form=LEAF)
-        result = numpy_array(self.born)
-        result.dtype = (
-            "bool" if issubclass(kind, ast.cmpop) or (kind is ast.Invert and self.dtype == "bool") else ""
-        )
-        return self._broadcast(result, other)
-
-    def _combined_tree(self, vm: Machine, other: Value | None, node: ast.AST) -> Value:
-        if not isinstance(other, Array):
-            return UNKNOWN
-        result = derive(vm, (self, other), node, "")
-        if isinstance(result, Array):
-            result.form, result.is_direct = NOT_NONE, self.is_direct and other.is_direct
-        return result
+        return array_operators.operate(self, vm, operator, other, node, flipped)
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         if name == "shape":
             return shape_of(vm, self)
         if name == "ndim":
-            return SIZE if self.rank is None or self.rank == SOME_AXES else Const(self.rank)
+            return RANK if self.rank is None or self.rank == SOME_AXES else Const(self.rank)
         if name in _SIZES:
-            return SIZE if self.form >= LEAF else UNKNOWN
+            return (
+                UNKNOWN
+                if self.form < LEAF
+                else Const(1)
+                if (name, self.rank) == ("size", 0)
+                else ELEMENT_COUNT
+            )
         if name == "dtype":
             return static("", False)
         if self.form < LEAF and name in ("items", "values"):
@@ -293,12 +225,24 @@ class Array(Value):
     def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
         return indexing.indexed(vm, self, key, node)
 
+    def is_surely_array(self, vm: Machine, key: Value) -> bool:
+        """An argument that takes this key is an array or a Ref, and a file that has Refs speaks of them."""
+        if self.form == ARRAY:
+            return True
+        is_numeric = (
+            self.form == LEAF
+            or key.is_array
+            or (type(key) is Seq and any(type(p) is Slice for p in key.members()))
+        )
+        is_jitted = bool(self.roots) and self.roots[0].trace.name == "jax.jit" and vm.context.kernel is None
+        return is_numeric and is_jitted and not _REFS.search(vm.frame.scope.source.text)
+
     def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
         if self.is_numpy:
             for part in (key, value):
                 if isinstance(part, Array):
                     part.convert(vm, "numpy", node)
-        elif self.form == ARRAY:
+        elif self.is_surely_array(vm, key):
             vm.emit(events.ItemAssigned(vm.site(node), ("TypeError",), self))
 
     def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:

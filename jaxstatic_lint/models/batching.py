@@ -40,7 +40,10 @@ class Vmap(Transformed):
         boundary.keeps_shapes, boundary.drops_axis = False, self.name == "jax.vmap"
         axes = self.options.get(*self.axes_option) or self.default_axes()
         inner = args.map(lambda slot, value: self._mapped(boundary, slot, value, axis_of(axes, slot)))
-        return boundary.leave(boundary.run(inner), only_arrays=not self.name.startswith("jax."))
+        is_stacked = (
+            self.name.startswith("jax.") and kind_of(self.options.get(1, "out_axes") or _FIRST_AXIS) == "int"
+        )
+        return boundary.leave(boundary.run(inner), only_arrays=not is_stacked)
 
     def default_axes(self) -> Value:
         return _FIRST_AXIS
@@ -49,7 +52,7 @@ class Vmap(Transformed):
         return kind_of(axis) == "int"
 
     def traced(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
-        return boundary.traced(slot, value, reports=False)
+        return boundary.traced(slot, value, reports=self.name == "jax.vmap" and kind_of(value) == "str")
 
     def _mapped(self, boundary: Boundary, slot: Slot, value: Value, axis: Value) -> Value:
         vm = boundary.vm

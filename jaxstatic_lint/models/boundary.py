@@ -7,16 +7,18 @@ from collections.abc import Callable
 from functools import cached_property
 
 from jaxstatic_lint.engine.arguments import Args, AssumedCall, Parameter, Signature, Slot
+from jaxstatic_lint.engine.classes import is_abstract
+from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Instance, Scope
+from jaxstatic_lint.engine.objects import Function, Instance, Scope
 from jaxstatic_lint.engine.paths import Site
-from jaxstatic_lint.engine.values import NUMBER_KINDS, UNKNOWN, Unknown, Value, kind_of
+from jaxstatic_lint.engine.values import NUMBER_KINDS, UNKNOWN, Const, Unknown, Value, kind_of
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.annotations import NUMERIC, declared
 from jaxstatic_lint.models.arrays import ARRAY, LEAF, MAX_ROOTS, TREE, Array
 from jaxstatic_lint.models.handles import LibraryTree
 from jaxstatic_lint.models.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
-from jaxstatic_lint.models.pytrees import blurred, map_leaves, registration_of
+from jaxstatic_lint.models.pytrees import blurred, is_plain_class, map_leaves, registration_of
 from jaxstatic_lint.models.refs import Ref
 from jaxstatic_lint.models.tracing import Passed, Root, Trace
 from jaxstatic_lint.models.transformed import Transformed, innermost
@@ -117,8 +119,10 @@ class Boundary:
         is_whole, is_made_up = is_plain(value), type(value) is Instance and value.assumed
 
         def change(leaf: Value, depth: int) -> Value:
-            # An object that a made-up instance holds by default is often only a placeholder.
-            is_placeholder = is_made_up and depth > 0 and type(leaf) is Instance
+            # What a made-up instance holds may be a placeholder, or be filtered out before the call.
+            is_placeholder = (
+                is_made_up and depth > 0 and (type(leaf) is Instance or self.name_of(slot) != "self")
+            )
             return self._traced_leaf(slot, is_whole, reports and not is_placeholder, leaf, depth)
 
         return map_leaves(self.vm, value, change, self.args.node)
@@ -141,26 +145,32 @@ class Boundary:
             return UNKNOWN
         tracer = as_array(vm, leaf)
         if tracer is None:
-            if reports and (what := untraceable(leaf)) and not _may_be_subclassed(leaf):
-                what = f"a pytree that holds {what}" if depth else what
-                site, name = self.argument(slot), self.name_of(slot)
-                vm.emit(
-                    events.Untraceable(
-                        site, ("TypeError",), self.trace, name, slot, leaf, what, self.is_assumed
-                    )
-                )
-            return (
-                blurred(vm, leaf)
-                if type(leaf) is Instance
-                else leaf
-                if isinstance(leaf, LibraryTree)
-                else UNKNOWN
-            )
+            if reports:
+                self.reject(slot, leaf, depth)
+            if type(leaf) is Instance:
+                return blurred(vm, leaf)
+            return leaf if isinstance(leaf, LibraryTree) else UNKNOWN
         tracer.roots = (self.root(slot, leaf, depth > 0 and not is_whole),)
         tracer.trace, tracer.is_direct = self.trace, True
         rank = tracer.rank
         self._reshaped(tracer)
         return tracer.with_shape(None, rank - 1) if self.drops_axis and rank and rank > 0 else tracer
+
+    def reject(self, slot: Slot, leaf: Value, depth: int) -> None:
+        """Report a leaf that JAX surely cannot trace."""
+        if (what := untraceable(leaf)) and not _may_be_subclassed(leaf):
+            what = f"a pytree that holds {what}" if depth else what
+            site, name = self.argument(slot), self.name_of(slot)
+            self.vm.emit(
+                events.Untraceable(site, ("TypeError",), self.trace, name, slot, leaf, what, self.is_assumed)
+            )
+
+    def check_result(self, result: Value) -> None:
+        """Report a result, or a member of one, that JAX surely cannot return."""
+        for part in result.items or () if type(result) is Seq else (result,):
+            is_object = type(part) is Instance and not part.assumed and is_plain_class(self.vm, part.cls)
+            if (is_object or type(part) in (Const, Function)) and (what := untraceable(part)):
+                self.vm.emit(events.UntraceableResult(self.trace.site, ("TypeError",), self.trace, what))
 
     def _reshaped(self, array: Array) -> Array:
         if self.keeps_shapes:
@@ -238,7 +248,12 @@ def _may_be_subclassed(leaf: Value) -> bool:
         return False
     cls = leaf.cls
     has_state = cls.find("__init__") or (cls.record and cls.record.fields)
-    return not has_state or bool(cls.trait("abstract")) or "pytree" in cls.scope.source.text.lower()
+    return (
+        not has_state
+        or bool(cls.trait("abstract"))
+        or is_abstract(cls)
+        or "pytree" in cls.scope.source.text.lower()
+    )
 
 
 def refined(vm: Machine, tree: Array, annotation: ast.expr, scope: Scope) -> Value:

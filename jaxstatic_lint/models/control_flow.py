@@ -16,7 +16,7 @@ from jaxstatic_lint.models import events, keys
 from jaxstatic_lint.models.api_calls import require_concrete
 from jaxstatic_lint.models.arrays import ARRAY, LEAF, SOME_AXES, Array
 from jaxstatic_lint.models.boundary import Boundary
-from jaxstatic_lint.models.pytrees import map_leaves
+from jaxstatic_lint.models.pytrees import leaves_of, map_leaves
 
 _CONCRETE = {
     "raises": [events.CONCRETE_ERROR, events.BOOL_ERROR, events.INDEX_ERROR, "TypeError"],
@@ -61,9 +61,13 @@ def _final(
 ) -> Value:
     keys.check_carry(boundary.vm, boundary.trace, carry, result)
 
+    carried = leaves_of(boundary.vm, carry, boundary.args.node) if adjust is not None else []
+
     def finish(array: Array) -> None:
+        # JAX forwards past the loop what the body hands on unchanged.
+        is_unchanged = any(array.token is leaf for leaf in carried)
         array.token = None
-        if adjust is not None:
+        if adjust is not None and not is_unchanged:
             adjust(array)
 
     if result is not UNKNOWN:

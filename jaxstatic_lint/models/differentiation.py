@@ -32,6 +32,8 @@ def _with_tangents(boundary: Boundary, slot: Slot, value: Value, only_arrays: bo
         if only_arrays and not (leaf.is_array or is_declared_array(leaf)):
             return leaf
         array = as_array(boundary.vm, leaf)
+        if array is None:
+            boundary.reject(slot, leaf, depth)
         if array is None or array.dtype in ("int", "bool", "key") or (only_arrays and array.dtype != "float"):
             return leaf if array is not None else UNKNOWN
         if not array.is_usable(boundary.vm, boundary.args.node):

@@ -6,10 +6,11 @@ from functools import partial
 
 from jaxstatic_lint.engine import records
 from jaxstatic_lint.engine.arguments import Args, Slot
+from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.library import HANDLERS, models, words
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Class
-from jaxstatic_lint.engine.values import CONST_TRUE, Value, from_truth
+from jaxstatic_lint.engine.objects import Class, External, Function
+from jaxstatic_lint.engine.values import CONST_TRUE, UNKNOWN, Value, from_truth
 from jaxstatic_lint.models.batching import Vmap
 from jaxstatic_lint.models.boundary import Boundary
 from jaxstatic_lint.models.frameworks import Family, Layer, family, marked_field
@@ -56,6 +57,21 @@ for _name in words("Linear Conv Conv1d Conv2d Conv3d Embedding"):
     HANDLERS[f"equinox.nn.{_name}"] = partial(_layer, _name, False)
 for _name in words("MLP MaxPool1d MaxPool2d MaxPool3d AvgPool1d AvgPool2d AvgPool3d"):
     HANDLERS[f"equinox.nn.{_name}"] = partial(_layer, _name, True)
+
+
+@models("equinox.nn.Lambda")
+def function_layer(vm: Machine, args: Args) -> Value:
+    function = args.at(0, "fn")
+    return _layer("Lambda", True, vm, args) if type(function) in (Function, External) else UNKNOWN
+
+
+@models("equinox.nn.Sequential")
+def sequential(vm: Machine, args: Args) -> Value:
+    layers = args.at(0, "layers")
+    members = layers.members() if type(layers) is Seq else (UNKNOWN,)
+    if not all(isinstance(member, Layer) for member in members):
+        return UNKNOWN
+    return _layer("Sequential", any(getattr(member, "holds_function", False) for member in members), vm, args)
 
 
 @transform("equinox.filter_jit")

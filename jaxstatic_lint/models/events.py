@@ -76,6 +76,12 @@ class Untraceable(ArgumentEvent):
 
 
 @dataclass(eq=False)
+class UntraceableResult(Event):
+    trace: Trace
+    what: str
+
+
+@dataclass(eq=False)
 class InvalidMarking(Event):
     """`call` is set where JAX raises only when the function is called."""
 

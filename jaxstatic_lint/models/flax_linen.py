@@ -8,16 +8,18 @@ from functools import partial
 from jaxstatic_lint.engine import records
 from jaxstatic_lint.engine.arguments import Args, Slot
 from jaxstatic_lint.engine.attributes import get_attribute
-from jaxstatic_lint.engine.containers import Seq, constants
+from jaxstatic_lint.engine.containers import Dict, Seq, constants
 from jaxstatic_lint.engine.library import HANDLERS, under, words
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import BoundMethod, CallableValue, Class, Instance, Native
 from jaxstatic_lint.engine.standard_library import transparent_decorator
 from jaxstatic_lint.engine.values import CONST_TRUE, UNKNOWN, Const, Value, kind_of
+from jaxstatic_lint.models.annotations import marked_as_loose
+from jaxstatic_lint.models.api_calls import require_concrete
 from jaxstatic_lint.models.batching import axis_of
 from jaxstatic_lint.models.boundary import Boundary
 from jaxstatic_lint.models.frameworks import Family, Layer, check_flags, family
-from jaxstatic_lint.models.handles import is_absent
+from jaxstatic_lint.models.handles import LibraryTree, is_absent
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.models.transformed import Transformed, apply_transform
 
@@ -35,6 +37,12 @@ def _set_up(vm: Machine, module: Instance, node: ast.AST) -> None:
     vm.heap.write(module, _IS_SET_UP, CONST_TRUE)
     if setup := module.method("setup"):
         setup.call(vm, Args(node, []))
+    for name, value in list(module.cells.items()):
+        # A bound module freezes its lists and dicts.
+        if type(value) is Seq and value.kind == "list":
+            vm.heap.write(module, name, Seq(vm.heap.clock, "tuple", value.content))
+        elif type(value) is Dict:
+            vm.heap.write(module, name, marked_as_loose(vm.new_dict(value.entries)))
 
 
 def _run(module: Instance, keeps_output: bool, vm: Machine, args: Args) -> Value:
@@ -77,8 +85,14 @@ family(Family("linen", _define, _inherit), f"{LINEN}.Module", f"{LINEN}.module.M
 
 def _layer(name: str, vm: Machine, args: Args) -> Value:
     flags = _FLAGS.get(name, ())
-    if name != "Dropout" or type(rate := args.at(0, "rate")) is not Const or rate.value:
-        check_flags(vm, flags, args)
+    if name == "Dropout" and type(rate := args.at(0, "rate")) is Const and not rate.value:
+        flags = ()
+    check_flags(vm, flags, args)
+    if name in ("Dense", "Conv", "ConvTranspose"):
+        written = args.node_of("features" if "features" in args.keywords else 0)
+        require_concrete(
+            vm, args.at(0, "features"), written, f"{LINEN}.{name}", "features", {"raises": ["TypeError"]}
+        )
     return Layer(f"{LINEN}.{name}", flags)
 
 
@@ -86,6 +100,7 @@ for _name in words(
     "Dense DenseGeneral Conv ConvTranspose Embed LayerNorm RMSNorm GroupNorm BatchNorm Dropout"
 ):
     HANDLERS[f"{LINEN}.{_name}"] = partial(_layer, _name)
+HANDLERS[f"{LINEN}.Sequential"] = lambda vm, args: LibraryTree(f"{LINEN}.Sequential")
 HANDLERS.update(dict.fromkeys(under(LINEN, "compact nowrap"), transparent_decorator))
 
 
@@ -100,7 +115,11 @@ class _LiftedJit(Jit):
         self.hashes = self.takes_names = self.short_name == "jit"
 
     def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
-        if slot == 0 or (type(value) is Instance and value.cls.family == "linen"):
+        if (
+            slot == 0
+            or isinstance(value, LibraryTree)
+            or (type(value) is Instance and value.cls.family == "linen")
+        ):
             return value.copy(boundary.vm) if type(value) is Instance else UNKNOWN
         return super().argument(boundary, slot, value)
 

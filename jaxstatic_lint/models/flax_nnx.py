@@ -10,7 +10,7 @@ from jaxstatic_lint.engine.containers import Dict, Seq
 from jaxstatic_lint.engine.library import HANDLERS, models, under, words
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Class, Instance, Native
-from jaxstatic_lint.engine.values import UNKNOWN, Value
+from jaxstatic_lint.engine.values import UNKNOWN, Value, kind_of
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.frameworks import Family, Layer, family
 from jaxstatic_lint.models.handles import State
@@ -26,7 +26,26 @@ def _define(vm: Machine, cls: Class) -> None:
 
 
 _VARIABLES = under(NNX, "Variable Param BatchStat Cache Intermediate")
-family(Family("nnx", _define), *under(NNX, "Module Pytree Object"), *_VARIABLES)
+
+
+def _change_modes(vm: Machine, module: Value, depth: int = 0) -> Value:
+    for name, value in list(module.cells.items()) if type(module) is Instance and depth < 4 else ():
+        if type(value) is Instance:
+            _change_modes(vm, value, depth + 1)
+        elif type(module) is Instance and (kind_of(value) == "bool" or isinstance(value, Seq | Dict)):
+            vm.heap.write(module, name, UNKNOWN)
+    return UNKNOWN
+
+
+def _inherit(vm: Machine, module: Instance, name: str, node: ast.AST) -> Value:
+    return (
+        Native(lambda vm, args: _change_modes(vm, module))
+        if name in ("eval", "train", "set_attributes")
+        else UNKNOWN
+    )
+
+
+family(Family("nnx", _define, _inherit), *under(NNX, "Module Pytree Object"), *_VARIABLES)
 
 
 def note_mutation(vm: Machine, born: int, node: ast.AST) -> None:
@@ -62,12 +81,24 @@ class _Rngs(State):
         return Native(self.call) if is_draw else UNKNOWN
 
 
+class _Optimiser(State):
+    __slots__ = ()
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        def update(vm: Machine, args: Args) -> Value:
+            note_mutation(vm, self.born, args.node)
+            return UNKNOWN
+
+        return Native(update) if name == "update" else UNKNOWN
+
+
 def _state(kind: type[State], vm: Machine, args: Args) -> Value:
     # Options may back a variable with a Ref, which any trace can change.
     return UNKNOWN if kind is _Variable and args.keywords else kind(vm.heap.clock)
 
 
 HANDLERS.update(dict.fromkeys(_VARIABLES, partial(_state, _Variable)))
+HANDLERS[f"{NNX}.Optimizer"] = partial(_state, _Optimiser)
 HANDLERS[f"{NNX}.Rngs"] = partial(_state, _Rngs)
 
 

@@ -85,6 +85,8 @@ def _struct_decorator(vm: Machine, args: Args, registration: Registration, is_fr
                 records.flag(args, "kw_only", False),
             )
             as_struct(vm, cls, registration, frozen=frozen is not False, keyword_only=bool(keyword_only))
+            if args.is_open or "eq" in args.keywords or "unsafe_hash" in args.keywords:
+                records.make_record(vm, cls, "inherited")
         return cls
 
     return decorate(vm, args) if args.positional else Native(decorate)

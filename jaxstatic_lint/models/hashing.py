@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jaxstatic_lint.engine.classes import is_abstract
 from jaxstatic_lint.engine.containers import Dict, Seq
 from jaxstatic_lint.engine.objects import BoundMethod, CallableValue, Class, EnumMember, External, Instance
 from jaxstatic_lint.engine.values import NONE, Const, Unknown, Value, kind_of
@@ -40,6 +41,8 @@ def _within(holder: str, members: tuple[Value, ...], depth: int) -> tuple[Value,
 def _of_instance(instance: Instance, depth: int) -> tuple[Value, str] | None:
     cls = instance.cls
     if cls.trait("opaque") or (cls.external and not cls.family) or (instance.assumed and not cls.record):
+        return None
+    if instance.assumed and is_abstract(cls):
         return None
     holder = f"an instance of `{cls.name}`"
     for base in cls.mro:
@@ -80,14 +83,18 @@ def untraceable(leaf: Value) -> str:
         # `eval_shape` and `lower` take it for an array.
         return ""
     if type(leaf) is Instance or type(leaf) is EnumMember:
-        is_number = type(leaf) is EnumMember and leaf.cls.external != {"enum.Enum"}
-        return "" if is_number else f"an instance of `{leaf.cls.name}`, which is not a pytree"
+        is_exempt = type(leaf) is EnumMember and (
+            leaf.cls.external != {"enum.Enum"} or leaf.cls.trait("pytree")
+        )
+        return "" if is_exempt else f"an instance of `{leaf.cls.name}`, which is not a pytree"
     if type(leaf) is Class:
         return "a class"
     if type(leaf) is External and (leaf.name in FUNCTIONS or leaf.name in _PYTHON_TYPES):
         return f"`{leaf.name.removeprefix('builtins.')}`"
-    if type(leaf) is Seq and leaf.kind in ("set", "frozenset"):
-        return f"a {leaf.kind}"
+    if type(leaf) is Seq and leaf.kind in ("set", "frozenset", "iterator"):
+        return "an iterator" if leaf.kind == "iterator" else f"a {leaf.kind}"
+    if isinstance(leaf, LibraryTree) and leaf.name.startswith("flax.linen."):
+        return "a linen module, which is not a pytree"
     if isinstance(leaf, LibraryTree) and leaf.holds_function:
         return f"an `{leaf.name}`, one of whose leaves is a function"
     return "a device" if is_handle(leaf, "device") else ""

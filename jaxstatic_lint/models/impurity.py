@@ -11,12 +11,13 @@ from jaxstatic_lint.engine.objects import Native
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Value
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.handles import is_absent
+from jaxstatic_lint.models.numpy_calls import drawn
 from jaxstatic_lint.models.tracing import Trace
 
 _NUMPY_DRAWS = (
     "rand randn randint random random_sample normal uniform standard_normal choice permutation binomial "
     "poisson exponential beta gamma dirichlet multinomial multivariate_normal laplace lognormal gumbel "
-    "integers"
+    "integers shuffle"
 )
 _PYTHON_DRAWS = (
     "random randint randrange uniform gauss normalvariate choice choices sample getrandbits expovariate"
@@ -97,7 +98,11 @@ class _Generator(Value):
             vm.notes.count += 1
             if trace is not None and (not self.is_seeded or vm.heap.is_older(self.born, trace.born)):
                 vm.emit(events.Frozen(vm.site(args.node), (), f"Generator.{name}", trace))
-            return UNKNOWN
+            return (
+                UNKNOWN
+                if name in _PYTHON_DRAWS.split() and "size" not in args.keywords
+                else drawn(vm, name, args)
+            )
 
         return Native(draw) if name in f"{_NUMPY_DRAWS} {_PYTHON_DRAWS}".split() else UNKNOWN
 

@@ -63,6 +63,8 @@ def indexed(vm: Machine, array: arrays.Array, key: Value, node: ast.AST) -> Valu
     if len(vm.events) > seen:
         return UNKNOWN
     if array.is_numpy:
+        if kind_of(key) == "int" and (array.rank or 0) > 1:
+            return arrays.numpy_array(vm.heap.clock, (array.rank or 0) - 1)
         has_axes = type(key) is Slice or (type(key) is Seq and any(type(p) is Slice for p in key.members()))
         return arrays.numpy_array(vm.heap.clock, arrays.SOME_AXES) if has_axes else UNKNOWN
     is_numeric = bool(indices) or (type(key) is Seq and any(type(part) is Slice for part in key.members()))
@@ -114,6 +116,10 @@ class Indexer(Value):
             return result
         statement = vm.frame.statement
         is_dropped = isinstance(statement, ast.Expr) and statement.value is args.node
-        if is_dropped and array.form == arrays.ARRAY and not vm.catching:
+        if (
+            is_dropped
+            and array.with_form(max(array.form, arrays.LEAF)).is_surely_array(vm, UNKNOWN)
+            and not vm.catching
+        ):
             vm.emit(events.UpdateDiscarded(vm.site(args.node), (), method))
         return result.with_shape(array.shape, array.rank)

@@ -10,7 +10,8 @@ from jaxstatic_lint.engine.library import models, under
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Native
 from jaxstatic_lint.engine.values import UNKNOWN, Const, Union, Value
-from jaxstatic_lint.models import events, metadata, recompilation, staleness
+from jaxstatic_lint.models import events, keys, metadata, recompilation, staleness
+from jaxstatic_lint.models.annotations import is_loose
 from jaxstatic_lint.models.arrays import LEAF, Array
 from jaxstatic_lint.models.boundary import Boundary, refined
 from jaxstatic_lint.models.hashing import unhashable_part
@@ -91,13 +92,16 @@ class Jit(Transformed):
         return boundary.vm.each(value, check) if type(value) is Union else check(value)
 
     def result(self, boundary: Boundary, result: Value) -> Value:
+        if self.name == "jax.jit" and not boundary.is_assumed:
+            boundary.check_result(result)
         return boundary.leave(result, only_arrays=not self.name.startswith("jax."))
 
 
 def _trace_only(jit: Transformed, vm: Machine, args: Args) -> Value:
     loops, vm.loops = vm.loops, ()
     try:
-        jit.call(vm, args)
+        with keys.without_draws(vm):
+            jit.call(vm, args)
     finally:
         vm.loops = loops
     return UNKNOWN
@@ -117,6 +121,8 @@ def _checked_static(boundary: Boundary, slot: Slot, value: Value) -> Value:
     if found is None:
         return _suspected(boundary, slot, value) if isinstance(value, Array) and value.roots else value
     part, what = found
+    if is_loose(part) and not boundary.is_assumed:
+        return value
     is_traced = isinstance(part, Array) and part.trace is not None and part.trace.live
     kind = events.TracedStatic if is_traced else events.UnhashableStatic
     site, name = boundary.argument(slot), boundary.name_of(slot)
@@ -180,5 +186,6 @@ def eval_shape(vm: Machine, args: Args) -> Value:
     if type(function) is Jit and function.name.startswith("jax."):
         return _trace_only(function, vm, operands)
     boundary = Boundary(vm, "jax.eval_shape", function, operands, stages=True)
-    boundary.run(operands.map(boundary.traced))
+    with keys.without_draws(vm):
+        boundary.run(operands.map(boundary.traced))
     return boundary.leave(UNKNOWN, only_arrays=True)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from jaxstatic_lint.engine.arguments import Args
-from jaxstatic_lint.engine.heap import OnEveryPath
+from jaxstatic_lint.engine.heap import Mutable, OnEveryPath
 from jaxstatic_lint.engine.paths import Site
-from jaxstatic_lint.engine.values import UNKNOWN, Unknown, Value, kind_of
+from jaxstatic_lint.engine.values import UNKNOWN, Const, Unknown, Value, kind_of
 from jaxstatic_lint.models import events
 from jaxstatic_lint.models.annotations import NUMERIC
 from jaxstatic_lint.models.arrays import Array
@@ -29,6 +31,11 @@ DRAWS = frozenset(
     and entry["positional"][:1] == ["key"]
     and not name.endswith(_DERIVE_KEYS)
 )
+
+
+class _Split(NamedTuple):
+    parent: object
+    number: object
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,24 @@ def note_draw(vm: Machine, name: str, args: Args) -> None:
     elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
         vm.emit(events.KeyReused(site, (), site, name, loop))
     vm.heap.write(vm.notes.path, ("draw", token), earlier or draw)
+
+
+@contextmanager
+def without_draws(vm: Machine) -> Iterator[None]:
+    """For code that is traced and not run."""
+    path, vm.notes.path = vm.notes.path, Mutable()
+    vm.notes.path.born, vm.notes.path.cells = vm.heap.clock, {}
+    try:
+        yield
+    finally:
+        vm.notes.path = path
+
+
+def note_split(args: Args, result: Value) -> None:
+    """Splitting one key twice gives the same keys twice."""
+    token, count = _token(args.at(0, "key")), args.get(1, "num") or Const(2)
+    if isinstance(result, Array) and token is not None and type(count) is Const:
+        result.token = _Split(token, count.value)
 
 
 def check_carry(vm: Machine, loop: Trace, carry: Value, result: Value) -> None:

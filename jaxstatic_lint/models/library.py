@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 
-from jaxstatic_lint.engine import builtin_functions, command_line, dispatch, standard_library  # noqa: F401
+from jaxstatic_lint.engine import builtin_functions, command_line, dispatch, records, standard_library  # noqa: F401
 from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.heap import Heap, Mutable
 from jaxstatic_lint.engine.library import HANDLERS, words
@@ -88,7 +88,10 @@ class Models:
         if name in FUNCTIONS:
             if name in keys.DRAWS:
                 keys.note_draw(vm, name, args)
-            return call_function(vm, name, args)
+            result = call_function(vm, name, args)
+            if name == "jax.random.split":
+                keys.note_split(args, result)
+            return result
         if name in self._jit_wrappers:
             return apply_transform(jit.Wrapper, name, vm, args)
         if name in impurity.DRAWS:
@@ -109,6 +112,8 @@ class Models:
         if "raises" in name.lower():
             # `assertRaises(TypeError, function, ...)` expects the function to fail.
             vm.notes.called.update(value for value in args.positional if isinstance(value, Transformed))
+        if name.endswith("enter_context"):
+            return args.at(0).enter(vm)
         return vm.escape(args)
 
     def initial_context(self) -> Context:
@@ -130,6 +135,9 @@ class Models:
         if len(found) == 1 and (family := found.pop()):
             cls.set_trait(vm, "family", family.name)
             family.define(vm, cls)
+            if keywords and cls.record is not None:
+                # Options such as `eq=False` change how it is hashed.
+                records.make_record(vm, cls, "inherited", cls.record.has_init)
 
     def inherited(self, vm: Machine, receiver: Instance | Class, name: str, node: ast.AST) -> Value:
         family = frameworks.BY_NAME.get(receiver.cls.family) if isinstance(receiver, Instance) else None

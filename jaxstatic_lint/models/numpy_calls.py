@@ -34,7 +34,11 @@ _REDUCTIONS = words("sum prod mean min max any all")
 _SCALAR_TYPES = words("bool_ int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64")
 #: Methods of SciPy's distributions.
 _DENSITIES = words("pdf logpdf pmf logpmf cdf logcdf sf ppf")
-_ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like"})
+_SIZE_POSITIONS = {
+    **dict.fromkeys(words("rand randn random standard_normal permutation"), 0),
+    **dict.fromkeys(words("normal uniform randint integers"), 2),
+}
+_ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like", "loadtxt"})
 _OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
 #: They hand further arguments to a function, or store them as they are.
 _FORWARDS = ("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "vectorize", "savez")
@@ -57,7 +61,8 @@ def _reject(
 
 def call_numpy(vm: Machine, name: str, args: Args) -> Value:
     behaviour, short = NUMPY.get(name), name.rpartition(".")[2]
-    if name.startswith("scipy.stats.") and name.count(".") == 3 and short in _DENSITIES:
+    is_density = name.startswith("scipy.stats.") and name.count(".") == 3 and short in _DENSITIES
+    if is_density or name == "numpy.ndarray.dot":
         behaviour = "rejects"
     first = args.at(0)
     seen = len(vm.events)
@@ -102,13 +107,15 @@ def _dtype(short: str, args: Args) -> str:
     return first.dtype if isinstance(first, Array) and short in ("array", "asarray", "copy") else ""
 
 
+def drawn(vm: Machine, sampler: str, args: Args) -> Value:
+    size = args.get(_SIZE_POSITIONS.get(sampler), "size") or UNKNOWN
+    return numpy_array(vm.heap.clock, SOME_AXES) if kind_of(size) == "int" or shape_from(size)[1] else UNKNOWN
+
+
 def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
     first, born = args.at(0), vm.heap.clock
     if name.startswith("numpy.random."):
-        size = args.get(None, "size") or (
-            first if short in ("rand", "randn") and args.positional else UNKNOWN
-        )
-        return numpy_array(born, SOME_AXES) if kind_of(size) == "int" or shape_from(size)[1] else UNKNOWN
+        return drawn(vm, short, args)
     if name.count(".") > 1 and not name.startswith("numpy.ndarray."):
         return UNKNOWN
     if short in _FROM_SHAPE:

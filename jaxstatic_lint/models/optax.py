@@ -14,11 +14,15 @@ from jaxstatic_lint.engine.subscripts import get_item
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Const, Value
 from jaxstatic_lint.models.arrays import Array, derive
 from jaxstatic_lint.models.handles import LibraryTree
-from jaxstatic_lint.models.pytrees import map_leaves
+from jaxstatic_lint.models.pytrees import leaves_of, map_leaves
 
 _SCHEDULED = (
     "adabelief adadelta adafactor adagrad adam adamw adamax adamaxw adan amsgrad lamb lars lion nadam nadamw "
     "noisy_sgd novograd radam rmsprop sgd sign_sgd yogi scale_by_learning_rate scale_by_schedule"
+)
+_LOSSES = (
+    "l2_loss squared_error huber_loss log_cosh cosine_distance sigmoid_binary_cross_entropy "
+    "softmax_cross_entropy softmax_cross_entropy_with_integer_labels"
 )
 _PLAIN = "clip clip_by_global_norm scale scale_by_adam scale_by_rms add_decayed_weights ema identity trace"
 
@@ -88,6 +92,16 @@ def chain(vm: Machine, args: Args) -> Value:
         return vm.new_tuple(updates, vm.sequence("tuple", states))
 
     return Optimiser(UNKNOWN, UNKNOWN) if args.is_open else Optimiser(Native(init), Native(update))
+
+
+@models(*under("optax optax.losses", _LOSSES), "optax.global_norm", "optax.tree.norm")
+def loss(vm: Machine, args: Args) -> Value:
+    leaves = leaves_of(vm, vm.new_tuple(*args.values()), args.node)
+    traced = [leaf for leaf in leaves if isinstance(leaf, Array) and leaf.trace is not None]
+    result = derive(vm, traced, args.node, "") if traced else UNKNOWN
+    if isinstance(result, Array):
+        result.is_direct = False
+    return result
 
 
 @models("optax.apply_updates")

@@ -135,6 +135,8 @@ def _rebuilt(
 
 def is_static_field(cls: Class, registration: Registration, name: str, value: Value) -> bool | None:
     if registration.only_arrays:
+        if getattr(value, "is_numpy", False):
+            return None
         if type(value) is Instance:
             return False if value.cls.family == "nnx" else None if registration_of(value.cls) else True
         return None if type(value) in (Seq, Dict) else not (value.is_array or isinstance(value, State))
@@ -194,6 +196,8 @@ def register_static(vm: Machine, args: Args) -> Value:
 @models("jax.tree_util.register_dataclass")
 def register_dataclass(vm: Machine, args: Args) -> Value:
     cls, given = args.at(0, "nodetype"), args.get(2, "meta_fields")
+    if args.get(3, "drop_fields") is not None:
+        return register(vm, cls, _UNSEEN)
     if given is None or is_absent(given):
         return register(vm, cls, BY_CONSTRUCTOR if is_absent(args.get(1, "data_fields")) else _UNSEEN)
     names = constants(given)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from jaxstatic_lint.models.jit import Jit
 
 MIN_VALUES = 3
+MAX_REPEATED_VALUES = 32
 
 
 def _repeats_one_step(loop: Loop) -> bool:
@@ -43,8 +44,23 @@ def check_call(vm: Machine, jit: Jit, boundary: Boundary) -> None:
             vm.emit(events.Recompiled(jit.wrapped, (), jit, call))
         return
     for slot, value in args.slots():
-        if jit.is_static(slot, args) and _changes(vm, (args.node, slot, loop.node), value) and loop.iteration:
+        if not jit.is_static(slot, args):
+            continue
+        is_changing = _changes(vm, (args.node, slot, loop.node), value) and _counts_far(
+            vm, args.node_of(slot)
+        )
+        if (is_changing or _is_new(vm, value, loop)) and loop.iteration:
             vm.emit(events.Recompiled(boundary.argument(slot), (), jit, call, boundary.name_of(slot), slot))
+
+
+def _counts_far(vm: Machine, argument: ast.AST) -> bool:
+    """In nested loops, an outer counter changes seldom, and a short inner one soon repeats its values."""
+    if len(vm.loops) == 1:
+        return True
+    node = vm.loops[-1].node
+    assigned = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    is_inner = any(isinstance(n, ast.Name) and n.id in assigned for n in ast.walk(argument))
+    return is_inner and vm.loops[-1].length > MAX_REPEATED_VALUES
 
 
 def _changes(vm: Machine, place: object, value: Value) -> bool:

@@ -57,7 +57,11 @@ class Ref(Value):
         return DOUBT
 
     def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
-        if self.root is not None and how not in ("hash", "format") and (self.is_single or how != "slice"):
+        if (
+            self.root is not None
+            and how not in ("hash", "format", "mask", "percent")
+            and (self.is_single or how != "slice")
+        ):
             self.misused(
                 vm, node, {"slice": "a slice", "index": "an index", "numpy": "NumPy"}.get(how, f"`{how}`")
             )

@@ -77,7 +77,19 @@ def literal_shape(literal: Seq, depth: int = 0) -> tuple[tuple[Value, ...] | Non
 
 def literal_dtype(literal: Seq) -> str:
     kinds = {kind_of(member) for member in literal.members()}
-    return "bool" if kinds == {"bool"} else "float" if kinds in ({"float"}, {"float", "int"}) else ""
+    if kinds == {"float", "int"}:
+        return "float"
+    return (
+        kinds.pop()
+        if len(kinds) == 1
+        and kinds <= {"bool", "int", "float"}
+        and not any(map(_is_loose_number, literal.members()))
+        else ""
+    )
+
+
+def _is_loose_number(value: Value) -> bool:
+    return type(value) is Static and value.doubtful and value.kind == "int"
 
 
 def shape_from(value: Value | None) -> tuple[tuple[Value, ...] | None, int | None]:

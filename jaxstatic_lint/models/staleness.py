@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass, replace
 
 from jaxstatic_lint.engine.containers import Dict, Seq
+from jaxstatic_lint.engine.handlers import called_name
 from jaxstatic_lint.engine.heap import Mutable
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Instance, Scope
@@ -32,6 +33,15 @@ def _is_hashed_by_identity(instance: Instance) -> bool:
     return not (is_by_fields or cls.find("__hash__") or cls.external or cls.trait("opaque"))
 
 
+def _is_printed(statement: ast.AST | None) -> bool:
+    return type(statement) is ast.Expr and called_name(statement.value) in (
+        "print",
+        "info",
+        "debug",
+        "warning",
+    )
+
+
 def note_read(vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
     trace: Trace = vm.context.traces[0]
     value = owner.entries.known.get(name, (None, None))[1] if type(owner) is Dict else owner.cells.get(name)
@@ -40,6 +50,7 @@ def note_read(vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
     )
     if (
         not is_data
+        or _is_printed(vm.frame.statement)
         or not vm.heap.is_older(owner.born, trace.born)
         or ("read", owner, name) in vm.notes.path.cells
     ):

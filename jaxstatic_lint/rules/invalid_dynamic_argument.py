@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from jaxstatic_lint.engine.containers import Seq
 from jaxstatic_lint.engine.objects import Instance
-from jaxstatic_lint.models.events import Untraceable
+from jaxstatic_lint.models.events import Untraceable, UntraceableResult
+from jaxstatic_lint.models.hashing import unhashable_part
 from jaxstatic_lint.models.jit import Jit
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.remedies import marking_repair
@@ -31,13 +33,30 @@ def check(event: Untraceable, surroundings: Surroundings) -> Draft | None:
         draft.help = (
             f"close over it, or bind it with `partial`, instead of passing it to `{shown(trace.name)}`"
         )
-    elif (
-        type(leaf) is Instance and (holds_arrays or leaf.cls.record is not None) and event.parameter != "self"
-    ):
+    elif unhashable := unhashable_part(leaf):
+        is_set = type(leaf) is Seq
+        frozen = "a frozenset" if is_set else "a frozen dataclass"
+        draft.help = f"make it {frozen}, and mark {name} static"
+        if not is_set and (holds_arrays or unhashable[0] is not leaf):
+            draft.help = "make its class a pytree, for example with `jax.tree_util.register_dataclass`"
+    elif type(leaf) is Instance and holds_arrays and event.parameter != "self":
         draft.help = (
             f"register `{leaf.cls.name}` as a pytree, for example with `jax.tree_util.register_dataclass`"
         )
     else:
         draft.help = f"mark {name} static" + ", or register the class as a pytree" * (type(leaf) is Instance)
         draft.repairs = marking_repair("mark-static", trace, event.parameter)
+    return draft
+
+
+@rule("JXS104", UntraceableResult)
+def check_result(event: UntraceableResult, surroundings: Surroundings) -> Draft | None:
+    if event.entry.fragile:
+        return None
+    advice = "return only arrays and pytrees of them, such as a NamedTuple, and build the rest outside"
+    draft = Draft(
+        event.site, f"{traced_function(event.trace)} returns {event.what}", "has no JAX type", advice
+    )
+    draft.raises_text = "TypeError: the result is not a valid JAX type"
+    draft.cause = frozenset({("result", event.trace.function and event.trace.function.node)})
     return draft

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import ast
+import re
+
+from jaxstatic_lint.engine.handlers import called_name
 from jaxstatic_lint.engine.paths import Site
 from jaxstatic_lint.models.events import KeyReused
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import is_test, shown, written
+
+_FIXED_KEY = re.compile(r"\b(?:eval|val|valid|test|fixed)_(?:key|rng)\b")
 
 
 def _parting(first: Site, second: Site) -> tuple[Site, Site] | None:
@@ -14,14 +20,41 @@ def _parting(first: Site, second: Site) -> tuple[Site, Site] | None:
     return next(((one, other) for one, other in pairs if one.node is not other.node), None)
 
 
+def _is_timed(site: Site) -> bool:
+    statement = site.statement
+    return isinstance(statement, ast.Expr) and "block_until_ready" in site.source.segment(statement)
+
+
+def _are_alternatives(one: Site, other: Site) -> bool:
+    """Whether they are the two arms of one `where`."""
+    calls = (node for node in ast.walk(one.statement) if isinstance(node, ast.Call) and len(node.args) == 3)
+    return any(
+        called_name(call) in ("where", "select")
+        and one.node in ast.walk(call.args[1])
+        and other.node in ast.walk(call.args[2])
+        for call in calls
+    )
+
+
+def _is_deliberate(event: KeyReused, parting: tuple[Site, Site] | None) -> bool:
+    sites = [*event.first.chain(), *event.site.chain()]
+    calls = (site.source.segment(site.node) for site in sites if isinstance(site.node, ast.Call | ast.Name))
+    if any(map(_is_timed, sites)) or any(_FIXED_KEY.search(call) for call in calls):
+        return True
+    if parting is None:
+        return False
+    # A script that runs one function twice is comparing the results, and a loss shares its gradient's key.
+    is_compared = parting[0].function is None or any("grad" in written(site) for site in parting)
+    return (event.first.node is event.site.node and is_compared) or _are_alternatives(*parting)
+
+
 @rule("JXS603", KeyReused)
 def check(event: KeyReused, surroundings: Surroundings) -> Draft | None:
     site, key = event.site, written(event.site)
     parting = _parting(event.first, site)
     if is_test(site) or event.entry.fragile:
         return None
-    if parting is not None and event.first.node is site.node and parting[0].function is None:
-        # A script that runs one function twice with one key is comparing the results.
+    if _is_deliberate(event, parting):
         return None
     if event.loop is not None:
         message = f"every step of `{shown(event.loop.name)}` draws with the same key {key}"

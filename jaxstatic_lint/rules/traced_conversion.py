@@ -15,6 +15,8 @@ _USES = {
     "repeat": ("repeats a Python sequence", "repeat it a static number of times"),
     "hash": ("is used as a key, but has no hash", "look it up in a JAX array, or use `lax.switch`"),
     "format": ("is formatted as a number", "print it with `jax.debug.print`"),
+    "percent": ("is formatted as a number", "print it with `jax.debug.print`"),
+    "block_until_ready": ("cannot be waited for", "wait for the transformed function's result instead"),
     "numpy": (
         "is used with a NumPy array's index or items",
         "convert the NumPy array with `jnp.asarray` first",

@@ -39,6 +39,10 @@ def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
         draft.help = (
             "pass a tuple of pairs or a frozen dataclass, or remove the marking if the values are arrays"
         )
+    elif type(part) is Seq and all(type(member) is Seq for member in part.members()):
+        draft.help = "pass nested tuples instead"
+    elif type(part) is Instance and any(value.is_array for value in part.cells.values()):
+        draft.help = f"register `{part.cls.name}` as a pytree, and remove {name} from the static arguments"
     elif type(part) is Instance:
         draft.help = f"make `{part.cls.name}` hashable, for example with `@dataclass(frozen=True)`"
     elif " that holds " in event.what:

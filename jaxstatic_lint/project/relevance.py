@@ -1,0 +1,91 @@
+"""Whether a file can have anything to do with JAX, going by its text and that of its imports."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections import deque
+from collections.abc import Iterator
+
+from jaxstatic_lint.project.imports import Finder, Location, Probes
+from jaxstatic_lint.project.workspace import Workspace
+from jaxstatic_lint.syntax.source import Source
+
+#: How many imports away JAX may be. A package's `__init__.py` only passes names on, and does not count.
+MAX_DISTANCE = 2
+#: Past this many files, looking further costs more than the analysis.
+MAX_FILES = 150
+_LIBRARIES = ("jax", "flax", "equinox", "optax", "chex")
+
+
+def _imports(nodes: list[ast.stmt]) -> Iterator[ast.Import | ast.ImportFrom]:
+    pending: list[ast.AST] = list(nodes)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield node
+        for field in ("body", "orelse", "handlers", "finalbody", "cases"):
+            pending += getattr(node, field, ())
+
+
+class Relevance:
+    def __init__(self, workspace: Workspace, finder: Finder, jit_wrappers: tuple[str, ...]) -> None:
+        self._workspace = workspace
+        self._finder = finder
+        self._words = (*_LIBRARIES, *(name.partition(".")[0] for name in jit_wrappers))
+        self._imported: dict[str, tuple[list[str] | None, Probes]] = {}
+
+    def forget(self) -> None:
+        self._imported.clear()
+
+    def reasons_to_skip(self, path: str) -> Probes | None:
+        """What shows that the file is of no concern; None if it may be."""
+        probes: Probes = {}
+        seen, pending = {path}, deque([(path, 0)])
+        while pending:
+            current, distance = pending.popleft()
+            imported, read = self._imported.get(current) or self._read(current)
+            if imported is None or len(seen) > MAX_FILES:
+                return None
+            probes |= {other: state for other, state in read.items() if other not in seen or other == current}
+            distance += current == path or os.path.basename(current) != "__init__.py"
+            new = [other for other in imported if other not in seen] if distance <= MAX_DISTANCE else []
+            seen.update(new)
+            pending += ((other, distance) for other in new)
+        return probes
+
+    def _read(self, path: str) -> tuple[list[str] | None, Probes]:
+        """The files that it imports, or None if it names one of the libraries."""
+        source, fingerprint = self._workspace.load(path)
+        probes: Probes = {}
+        imported: list[str] | None = []
+        if isinstance(source, Source) and any(word in source.text for word in self._words):
+            imported = None
+        elif isinstance(source, Source):
+            found = (
+                found for node in _imports(source.tree.body) for found in self._targets(path, node, probes)
+            )
+            imported = sorted({location.path for location in found if location.path})
+        self._imported[path] = (imported, probes | {path: fingerprint})
+        return self._imported[path]
+
+    def _targets(self, path: str, node: ast.Import | ast.ImportFrom, probes: Probes) -> Iterator[Location]:
+        folder = os.path.dirname(path)
+        if isinstance(node, ast.ImportFrom) and node.level:
+            for _ in range(node.level - 1):
+                folder = os.path.dirname(folder)
+            package, read = self._finder.package_at(folder)
+            start = package.folders
+            yield from () if node.module else (package,)
+        else:
+            start, read = self._finder.roots(folder)
+        probes |= read
+        for alias in node.names:
+            folders = start
+            for part in f"{getattr(node, 'module', None) or ''}.{alias.name}".strip(".").split("."):
+                location, read = self._finder.find(folders, part)
+                probes |= read
+                if location is None:
+                    break
+                folders = location.folders
+                yield location
