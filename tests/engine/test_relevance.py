@@ -11,7 +11,7 @@ def write_project(root, kernel):
         "main.py": CALLER,
         "shop/__init__.py": "from .tools import run\n",
         "shop/tools/__init__.py": "from .runner import run\n",
-        "shop/tools/runner.py": "def run(mode):\n    from ..kernel import scale\n    return scale(1.0, mode)\n",
+        "shop/tools/runner.py": "def run(mode):\n    from ..kernel import scale\n    scale(1.0, mode)\n",
         "shop/kernel.py": kernel,
     }
     for name, text in files.items():
