@@ -158,7 +158,8 @@ class Boundary:
 
     def reject(self, slot: Slot, leaf: Value, depth: int) -> None:
         """Report a leaf that JAX surely cannot trace."""
-        if (what := untraceable(leaf)) and not _may_be_subclassed(leaf):
+        is_lifted = self.trace.name.startswith("flax.linen.") and isinstance(leaf, Instance | LibraryTree)
+        if (what := untraceable(leaf)) and not is_lifted and not _may_be_subclassed(leaf):
             what = f"a pytree that holds {what}" if depth else what
             site, name = self.argument(slot), self.name_of(slot)
             self.vm.emit(

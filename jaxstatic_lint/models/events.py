@@ -176,6 +176,8 @@ class KeyReused(Event):
     first: Site
     consumer: str
     loop: Trace | None = None
+    #: The two keys come from separate splits of one key.
+    is_split_again: bool = False
 
 
 @dataclass(eq=False)

@@ -115,11 +115,7 @@ class _LiftedJit(Jit):
         self.hashes = self.takes_names = self.short_name == "jit"
 
     def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
-        if (
-            slot == 0
-            or isinstance(value, LibraryTree)
-            or (type(value) is Instance and value.cls.family == "linen")
-        ):
+        if slot == 0 or (type(value) is Instance and value.cls.family == "linen"):
             return value.copy(boundary.vm) if type(value) is Instance else UNKNOWN
         return super().argument(boundary, slot, value)
 

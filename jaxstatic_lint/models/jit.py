@@ -9,7 +9,7 @@ from jaxstatic_lint.engine.arguments import Args, Slot
 from jaxstatic_lint.engine.library import models, under
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Native
-from jaxstatic_lint.engine.values import UNKNOWN, Const, Union, Value
+from jaxstatic_lint.engine.values import UNKNOWN, Const, Union, Unknown, Value
 from jaxstatic_lint.models import events, keys, metadata, recompilation, staleness
 from jaxstatic_lint.models.annotations import is_loose
 from jaxstatic_lint.models.arrays import LEAF, Array
@@ -121,7 +121,9 @@ def _checked_static(boundary: Boundary, slot: Slot, value: Value) -> Value:
     if found is None:
         return _suspected(boundary, slot, value) if isinstance(value, Array) and value.roots else value
     part, what = found
-    if is_loose(part) and not boundary.is_assumed:
+    # Where both sides are only annotated, the annotations are likelier to be loose than the call wrong.
+    is_annotated_alike = type(part) is Unknown and parameter and parameter.node and parameter.node.annotation
+    if (is_loose(part) or is_annotated_alike) and not boundary.is_assumed:
         return value
     is_traced = isinstance(part, Array) and part.trace is not None and part.trace.live
     kind = events.TracedStatic if is_traced else events.UnhashableStatic

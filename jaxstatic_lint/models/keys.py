@@ -43,6 +43,7 @@ class _Draw(OnEveryPath):
     site: Site
     name: str
     population: Value | None
+    split: object
 
 
 def _are_aligned(first: _Draw, second: _Draw) -> bool:
@@ -77,10 +78,12 @@ def note_draw(vm: Machine, name: str, args: Args) -> None:
     site = vm.site(args.node_of("key" if "key" in args.keywords else 0))
     earlier: _Draw | None = vm.notes.path.cells.get(("draw", token))
     loop = next((trace for trace in reversed(vm.context.traces) if trace.loops), None)
-    draw = _Draw(site, name, args.at(1) if name in _SHUFFLES and "p" not in args.keywords else None)
+    population = args.at(1) if name in _SHUFFLES and "p" not in args.keywords else None
+    draw = _Draw(site, name, population, token[0] if isinstance(token, tuple) else None)
     if earlier is not None:
         if not _are_aligned(earlier, draw):
-            vm.emit(events.KeyReused(site, (), earlier.site, name))
+            is_again = draw.split is not earlier.split
+            vm.emit(events.KeyReused(site, (), earlier.site, name, is_split_again=is_again))
     elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
         vm.emit(events.KeyReused(site, (), site, name, loop))
     vm.heap.write(vm.notes.path, ("draw", token), earlier or draw)

@@ -11,7 +11,7 @@ from jaxstatic_lint.models.events import KeyReused
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import is_test, shown, written
 
-_FIXED_KEY = re.compile(r"\b(?:eval|val|valid|test|fixed)_(?:key|rng)\b")
+_FIXED_KEY = re.compile(r"\b(?:eval|val|valid|test|fixed)_(?:key|rng)")
 
 
 def _parting(first: Site, second: Site) -> tuple[Site, Site] | None:
@@ -44,7 +44,11 @@ def _is_deliberate(event: KeyReused, parting: tuple[Site, Site] | None) -> bool:
     if parting is None:
         return False
     # A script that runs one function twice is comparing the results, and a loss shares its gradient's key.
-    is_compared = parting[0].function is None or any("grad" in written(site) for site in parting)
+    is_compared = (
+        parting[0].function is None
+        or event.is_split_again
+        or any("grad" in written(site) for site in parting)
+    )
     return (event.first.node is event.site.node and is_compared) or _are_alternatives(*parting)
 
 
