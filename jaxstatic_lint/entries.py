@@ -38,7 +38,7 @@ from jaxstatic_lint.project.files import is_test_file
 
 MAX_NESTING = 6
 #: With made-up arguments, deep calls find little that their own entry points do not. Tests are run anyway.
-FUNCTION_STEP_BUDGET, TEST_STEP_BUDGET = 1200, 300
+FUNCTION_STEP_BUDGET, TEST_STEP_BUDGET = 800, 60
 _EXPECTS_FAILURE = re.compile(r"aises\w*\(")
 _DEFINITION = re.compile(r"[ \t]+def ")
 
@@ -84,6 +84,7 @@ class Explorer:
         self._started: set[object] = set()
         self._reached: set[int] = set()
         self._thrift = Thrift()
+        self._instances: dict[Class, Instance] = {}
 
     def run(self) -> list[Event]:
         vm, loaded = self.vm, self.loaded
@@ -308,6 +309,7 @@ class Explorer:
         for name in reassigned_attributes(cls):
             if type(cls.find(name)) is not Descriptor:
                 instance.cells[name] = UNKNOWN
+        self._instances[cls] = instance
         return instance
 
     # Transformed functions
@@ -352,7 +354,7 @@ class Explorer:
         if first.name == "cls":
             return owner
         with self._muted():
-            return self._assumed_instance(owner, node)
+            return self._instances.get(owner) or self._assumed_instance(owner, node)
 
     @contextmanager
     def _muted(self) -> Iterator[None]:

@@ -32,6 +32,7 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 MAX_UNROLLED = 12
 MAX_UNROLLED_NUMBERS = 4
 MAX_REPEATED_NESTING = 2
+COSTLY_ITERATION = 40
 
 
 def _shortened(vm: Machine, iterable: Value, node: ast.AST) -> tuple[Value, ...] | Many:
@@ -119,9 +120,27 @@ def _grew(before: Seq | Dict, after: Seq | Dict) -> bool:
     return sizes[0] != sizes[1]
 
 
+def _can_repeat(vm: Machine, steps_before: int) -> bool:
+    """Whether another iteration is worth its cost. A program's own loops always are, for their warnings."""
+    is_cheap = steps_before - vm.steps <= COSTLY_ITERATION
+    return vm.steps > 0 and (is_cheap or (vm.entry.is_program and not vm.context.traces))
+
+
+def _unroll(vm: Machine, items: tuple[Value, ...], iteration: Callable[[Value], bool]) -> bool:
+    for index, item in enumerate(items):
+        steps = vm.steps
+        if not iteration(item):
+            return False
+        rest = items[index + 1 :]
+        if len(rest) > 1 and not _can_repeat(vm, steps):
+            return _widening(vm, partial(iteration, vm.any_of(rest).another()))
+    return True
+
+
 def _repeat(vm: Machine, iteration: Callable[[], bool]) -> bool:
+    steps = vm.steps
     is_live = _widening(vm, iteration)
-    if is_live and vm.steps > 0 and len(vm.loops) <= MAX_REPEATED_NESTING:
+    if is_live and _can_repeat(vm, steps) and len(vm.loops) <= MAX_REPEATED_NESTING:
         try:
             _widening(vm, iteration)
         except Raised:
@@ -171,7 +190,7 @@ def run_loop(vm: Machine, node: ast.For | ast.AsyncFor | ast.While) -> Exit | No
                     raise
             is_live = not (isinstance(node, ast.While) and type(node.test) is ast.Constant)
         else:
-            is_live = all(_iterate(vm, loop, partial(begin, item), node.body) for item in content)
+            is_live = _unroll(vm, content, lambda item: _iterate(vm, loop, partial(begin, item), node.body))
     finally:
         frame.loops.pop()
         vm.loops = outer

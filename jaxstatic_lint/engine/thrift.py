@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-#: A file's first steps are spent freely, so a small program is always followed in full.
-FREE_STEPS = 600
+#: A file's first costly calls are all followed, so a small program is followed in full.
+FREE_CALLS = 8
 #: A call that takes more steps than this is costly.
-COSTLY_STEPS = 40
+COSTLY_STEPS = 20
 
 Callee = tuple[ast.AST, bool]
 
@@ -15,17 +15,17 @@ Callee = tuple[ast.AST, bool]
 class Thrift:
     """Callees are told apart by their code, and by whether they run inside a trace."""
 
-    __slots__ = ("_costly_runs", "spent")
+    __slots__ = ("_costly_runs", "_total")
 
     def __init__(self) -> None:
-        self.spent = 0
+        self._total = 0
         self._costly_runs: dict[Callee, int] = {}
 
     def admits(self, callee: Callee, is_near: bool) -> bool:
         """A callee that `is_near` the entry point is the likeliest to get telling arguments."""
-        return self.spent < FREE_STEPS or self._costly_runs.get(callee, 0) < (3 if is_near else 1)
+        return self._total < FREE_CALLS or self._costly_runs.get(callee, 0) < (2 if is_near else 1)
 
     def note(self, callee: Callee, steps: int) -> None:
         if steps > COSTLY_STEPS:
             self._costly_runs[callee] = self._costly_runs.get(callee, 0) + 1
-            self.spent += COSTLY_STEPS
+            self._total += 1

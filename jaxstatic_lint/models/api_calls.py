@@ -117,6 +117,8 @@ def _named(entry: Entry, name: str, args: Args) -> list[tuple[str, Slot, Value]]
 
 
 def check_concrete(vm: Machine, name: str, entry: Entry, args: Args) -> None:
+    if not vm.context.traces:
+        return
     concrete = entry["concrete"]
     for parameter, slot, value in _named(entry, name, args):
         if parameter in concrete:
@@ -189,7 +191,7 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
     entry = FUNCTIONS[name]
     if "concrete" in entry:
         check_concrete(vm, name, entry, args)
-    if name in CONDITIONAL:
+    if name in CONDITIONAL and vm.context.traces:
         _check_conditional(vm, name, entry, args)
     first = args.positional[0] if args.positional else None
     if "rejects_ref" in entry:
