@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from jaxstatic_lint.engine.arguments import Args, AssumedCall, Parameter, Signature
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Class, Function
+from jaxstatic_lint.engine.objects import Class
 from jaxstatic_lint.engine.values import NONE, UNKNOWN, Union, Value
 from jaxstatic_lint.models.handles import is_absent
 from jaxstatic_lint.syntax.source import Source
@@ -64,21 +65,15 @@ def optional_value(vm: Machine, signature: Signature, parameter: Parameter) -> V
     """A default of None says little where the file's own calls pass something else, or are the only ones."""
     if parameter.node is None or not is_absent(parameter.default):
         return None
-    is_passed = re.search(rf"\b{parameter.name}=(?!None\b)", vm.root.source.text)
-    if not is_passed and not _is_private(signature.name):
+    is_private = signature.function is not None and signature.function.is_private
+    if not is_private and parameter.name not in _keywords_passed(vm.root.source):
         return None
     return Union((NONE, UNKNOWN), True, vm.heap.clock)
 
 
-def is_used_in(source: Source, function: Function) -> bool:
-    """Its definition, a string, its own jit and a call that hides its arguments do not count."""
-    name = re.escape(function.name)
-    use = rf"{name}(?<![\w'\"`]{name})(?<!def {name})(?<!jit\({name})\b(?!\(.*\*\w)"
-    return _is_private(function.name) or re.search(use, source.text) is not None
-
-
-def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
+@lru_cache(maxsize=1)
+def _keywords_passed(source: Source) -> frozenset[str]:
+    return frozenset(re.findall(r"\b(\w++)=(?!None\b)", source.text))
 
 
 def reassigned_attributes(cls: Class) -> set[str]:

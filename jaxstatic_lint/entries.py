@@ -16,7 +16,6 @@ from jaxstatic_lint.assumptions import (
     binds_own_name,
     call_at,
     declared_value,
-    is_used_in,
     optional_value,
     reassigned_attributes,
 )
@@ -53,7 +52,6 @@ class Start:
     transformed: Transformed | None = None
     passed: tuple[str, ...] = ()
     fragile: frozenset[str] = frozenset()
-    is_used_in_file: bool = False
 
     @property
     def is_program(self) -> bool:
@@ -218,7 +216,6 @@ class Explorer:
         # Only a wrapper that is in sight can say how the function is called.
         target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
         start = Start("function", function, function.owner)
-        start.is_used_in_file = target is not function and is_used_in(self.source, function)
         if _EXPECTS_FAILURE.search(
             "\n".join(self.source.lines[function.node.lineno : function.node.end_lineno])
         ):
@@ -371,7 +368,6 @@ class Explorer:
         self, transformed: Transformed, node: ast.AST, receiver: Value | None, side: Side | None, depth: int
     ) -> None:
         start = _start_of(transformed, receiver)
-        start.is_used_in_file = start.function is not None and is_used_in(self.source, start.function)
 
         def call() -> Value:
             if isinstance(transformed, Launcher):

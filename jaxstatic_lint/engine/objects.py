@@ -97,6 +97,10 @@ class Function(Mutable, CallableValue):
             tuple(parameters), varargs, spec.kwarg.arg if spec.kwarg else None, self, self.name
         )
 
+    @property
+    def is_private(self) -> bool:
+        return self.name.startswith("_") and not self.name.endswith("__")
+
     def call(self, vm: Machine, args: Args) -> Value:
         return vm.run_function(vm, self, args)
 

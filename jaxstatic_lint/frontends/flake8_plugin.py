@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import gc
+import multiprocessing
 import os
 from argparse import Namespace
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ from jaxstatic_lint.findings import Finding
 from jaxstatic_lint.frontends.formats.concise import one_line
 from jaxstatic_lint.frontends.terminal import printable
 from jaxstatic_lint.project.errors import UsageError
-from jaxstatic_lint.project.parallel import rare_collections
+from jaxstatic_lint.project.parallel import RARE_COLLECTIONS, rare_collections
 from jaxstatic_lint.project.selection import UNREADABLE
 from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.project.text import read_if_present
@@ -31,8 +33,9 @@ class Plugin:
     def run(self) -> Iterator[tuple[int, int, str, type]]:
         # Any exception would end flake8's whole run, so trouble is reported on the file instead.
         try:
+            session = _session_of(self._options)
             with rare_collections():
-                findings = self._findings()
+                findings = self._findings(session)
         except Exception as error:
             cause = str(error) if isinstance(error, UsageError) else f"internal fault: {error!r}"
             yield 1, 0, f"{UNREADABLE} not checked: {printable(cause)}", Plugin
@@ -41,8 +44,7 @@ class Plugin:
                 start = finding.span.start
                 yield start.row, start.column - 1, f"{finding.code} {one_line(finding)}", Plugin
 
-    def _findings(self) -> list[Finding]:
-        session = _session_of(self._options)
+    def _findings(self, session: Session) -> list[Finding]:
         settings = session.settings.for_file(self._path)
         if settings.excludes(self._path):
             return []
@@ -69,6 +71,9 @@ def _session_of(options: Namespace) -> Session:
     if not hasattr(options, "jaxstatic_lint_session"):
         from jaxstatic_lint.session import Session
 
+        if multiprocessing.parent_process() is not None:
+            # Between files too, the collector would scan the trees that we keep. A worker ends with the run.
+            gc.set_threshold(*RARE_COLLECTIONS)
         # A rule that is off by default is turned on by its whole code: flake8 selects our prefix itself.
         selected = (*(options.select or ()), *(options.extend_select or ()))
         named = [code for code in selected if code in RULES]

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # Below this much source for each worker, starting one costs more than it saves.
 BYTES_PER_WORKER = 100_000
+RARE_COLLECTIONS = (500_000, 20, 20)
 
 
 def run_each(
@@ -50,7 +51,7 @@ def attempt(work: Callable[[str], T], path: str) -> T | Failure:
 def rare_collections() -> Iterator[None]:
     """Trees are many objects that live long, so at its usual pace the collector scans them in vain."""
     usual = gc.get_threshold()
-    gc.set_threshold(500_000, 20, 20)
+    gc.set_threshold(*RARE_COLLECTIONS)
     try:
         yield
     finally:

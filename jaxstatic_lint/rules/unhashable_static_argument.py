@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from jaxstatic_lint.engine.containers import Dict, Seq
-from jaxstatic_lint.engine.objects import Instance
+from jaxstatic_lint.engine.objects import Function, Instance
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.models.arrays import Array
 from jaxstatic_lint.models.events import IncomparableField, UnhashableStatic
@@ -13,10 +15,18 @@ from jaxstatic_lint.rules.remedies import marking_repair
 from jaxstatic_lint.rules.wording import parameter, traced_function
 
 
+def _is_used_in_its_file(function: Function) -> bool:
+    """Its definition, a string, its own jit and a call that hides its arguments do not count."""
+    name = re.escape(function.name)
+    use = rf"{name}(?<![\w'\"`]{name})(?<!def {name})(?<!jit\({name})\b(?!\(.*\*\w)"
+    return function.is_private or re.search(use, function.scope.source.text) is not None
+
+
 @rule("JXS101", UnhashableStatic)
 def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
     # Annotations are often loose, so a real call counts for more.
-    if event.entry.fragile or (event.entry.is_used_in_file and event.entry.function is event.trace.function):
+    entered = event.entry.function
+    if event.entry.fragile or (entered and entered is event.trace.function and _is_used_in_its_file(entered)):
         return None
     name, function, part = parameter(event.parameter, event.slot), traced_function(event.trace), event.value
     verb = "is annotated as" if event.is_declared else "is given"
