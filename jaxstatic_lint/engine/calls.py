@@ -31,7 +31,8 @@ def run_function(vm: Machine, function: Function, args: Args) -> Value:
     if thrift is None or not vm.depth:
         return _follow(vm, function, args)
     callee, steps = (function.node, bool(vm.context.traces)), vm.steps
-    if not thrift.admits(callee, vm.depth <= NEAR_DEPTH):
+    # Under a switch a fault seldom counts, so a call there is worth the least.
+    if not thrift.admits(callee, 0 if vm.side is not None else 2 if vm.depth <= NEAR_DEPTH else 1):
         return _not_followed(vm, args)
     try:
         return _follow(vm, function, args)

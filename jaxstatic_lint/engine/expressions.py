@@ -11,7 +11,7 @@ from jaxstatic_lint.engine.arguments import Args
 from jaxstatic_lint.engine.attributes import get_attribute
 from jaxstatic_lint.engine.containers import MAX_ITEMS, Dict, Entries, Many, Seq
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Imported
+from jaxstatic_lint.engine.objects import External, Imported
 from jaxstatic_lint.engine.subscripts import content_of, get_item, with_entry
 from jaxstatic_lint.engine.values import (
     CONST_FALSE,
@@ -49,7 +49,10 @@ def _constant(vm: Machine, node: ast.Constant) -> Value:
 
 
 def _attribute(vm: Machine, node: ast.Attribute) -> Value:
-    return get_attribute(vm, _EVALUATORS[type(node.value)](vm, node.value), node.attr, node)
+    owner = _EVALUATORS[type(node.value)](vm, node.value)
+    if type(owner) is External and (member := owner.members.get(node.attr)) is not None:
+        return member
+    return get_attribute(vm, owner, node.attr, node)
 
 
 def arguments_of(vm: Machine, node: ast.Call) -> Args:
@@ -240,39 +243,33 @@ def _operand_only(vm: Machine, node: ast.Await | ast.Starred) -> Value:
     return UNKNOWN
 
 
-class _Evaluators(dict[type, Callable[[Machine, Any], Value]]):
-    def __missing__(self, kind: type) -> Callable[[Machine, Any], Value]:
-        """Syntax that is newer than this module."""
-        return lambda vm, node: UNKNOWN
-
-
-_EVALUATORS = _Evaluators(
-    {
-        ast.Name: _name,
-        ast.Constant: _constant,
-        ast.Attribute: _attribute,
-        ast.Call: _call,
-        ast.BinOp: _binary,
-        ast.UnaryOp: _unary,
-        ast.BoolOp: _boolean,
-        ast.Compare: _compare,
-        ast.IfExp: _conditional,
-        ast.Subscript: _subscript,
-        ast.Slice: _slice,
-        ast.Tuple: _display,
-        ast.List: _display,
-        ast.Set: _display,
-        ast.Dict: _dict,
-        ast.JoinedStr: _formatted,
-        ast.NamedExpr: _named,
-        ast.Yield: _yield,
-        ast.YieldFrom: _yield,
-        ast.Await: _operand_only,
-        ast.Starred: _operand_only,
-        ast.Lambda: lambda vm, node: definitions.make_function(vm, node),
-        **dict.fromkeys(
-            (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
-            lambda vm, node: loops.comprehension(vm, node),
-        ),
-    }
-)
+_EVALUATORS: dict[type, Callable[[Machine, Any], Value]] = {
+    # For syntax that is newer than this module.
+    **dict.fromkeys(ast.expr.__subclasses__(), lambda vm, node: UNKNOWN),
+    ast.Name: _name,
+    ast.Constant: _constant,
+    ast.Attribute: _attribute,
+    ast.Call: _call,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.Tuple: _display,
+    ast.List: _display,
+    ast.Set: _display,
+    ast.Dict: _dict,
+    ast.JoinedStr: _formatted,
+    ast.NamedExpr: _named,
+    ast.Yield: _yield,
+    ast.YieldFrom: _yield,
+    ast.Await: _operand_only,
+    ast.Starred: _operand_only,
+    ast.Lambda: lambda vm, node: definitions.make_function(vm, node),
+    **dict.fromkeys(
+        (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
+        lambda vm, node: loops.comprehension(vm, node),
+    ),
+}

@@ -6,7 +6,7 @@ import ast
 import builtins
 
 from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.objects import Imported, Scope
+from jaxstatic_lint.engine.objects import External, Imported, Scope
 from jaxstatic_lint.engine.values import UNKNOWN, Value
 
 _BUILTINS = frozenset(dir(builtins)) - {"__name__", "__doc__", "__package__", "__spec__", "__debug__"}
@@ -19,7 +19,8 @@ def load(vm: Machine, name: str, node: ast.AST, scope: Scope) -> Value:
         if value is not None:
             if type(value) is Imported:
                 return vm.modules.resolve(vm, value)
-            return read_global(vm, scope, name, value, node) if parent is None else value
+            is_plain = parent is not None or (type(value) is External and not scope.rebound)
+            return value if is_plain else read_global(vm, scope, name, value, node)
         if parent is None:
             break
         scope = parent

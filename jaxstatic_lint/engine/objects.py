@@ -375,13 +375,16 @@ class Super(Value):
 class External(Value):
     """Something from a library that is not read from source, by its dotted name."""
 
-    __slots__ = ("name",)
+    __slots__ = ("members", "name")
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.members: dict[str, Value] = {}
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
-        return vm.library.lookup(f"{self.name}.{name}") if len(self.name) < 200 else UNKNOWN
+        if name not in self.members:
+            self.members[name] = vm.library.lookup(f"{self.name}.{name}") if len(self.name) < 200 else UNKNOWN
+        return self.members[name]
 
     def call(self, vm: Machine, args: Args) -> Value:
         return vm.library.call(vm, self.name, args)

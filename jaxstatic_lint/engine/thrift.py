@@ -21,9 +21,9 @@ class Thrift:
         self._total = 0
         self._costly_runs: dict[Callee, int] = {}
 
-    def admits(self, callee: Callee, is_near: bool) -> bool:
-        """A callee that `is_near` the entry point is the likeliest to get telling arguments."""
-        return self._total < FREE_CALLS or self._costly_runs.get(callee, 0) < (2 if is_near else 1)
+    def admits(self, callee: Callee, worth: int) -> bool:
+        """`worth` is the number of costly runs that a call like this one deserves."""
+        return self._total < FREE_CALLS or self._costly_runs.get(callee, 0) < worth
 
     def note(self, callee: Callee, steps: int) -> None:
         if steps > COSTLY_STEPS:

@@ -9,6 +9,7 @@ from importlib import import_module
 
 from jaxstatic_lint import __version__
 from jaxstatic_lint.frontends.terminal import complain
+from jaxstatic_lint.project.collector import collect_rarely_until_exit
 from jaxstatic_lint.project.errors import UsageError, nearest
 
 HELP = """\
@@ -32,6 +33,8 @@ PIPE_CLOSED = 141
 
 
 def main(argv: list[str] | None = None) -> int:
+    if argv is None and sys.argv[1:2] == ["check"]:
+        collect_rarely_until_exit()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

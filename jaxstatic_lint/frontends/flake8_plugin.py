@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import gc
 import multiprocessing
 import os
 from argparse import Namespace
@@ -14,8 +13,8 @@ from jaxstatic_lint.catalogue import RULES
 from jaxstatic_lint.findings import Finding
 from jaxstatic_lint.frontends.formats.concise import one_line
 from jaxstatic_lint.frontends.terminal import printable
+from jaxstatic_lint.project.collector import collect_rarely_until_exit, rare_collections
 from jaxstatic_lint.project.errors import UsageError
-from jaxstatic_lint.project.parallel import RARE_COLLECTIONS, rare_collections
 from jaxstatic_lint.project.selection import UNREADABLE
 from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.project.text import read_if_present
@@ -72,8 +71,7 @@ def _session_of(options: Namespace) -> Session:
         from jaxstatic_lint.session import Session
 
         if multiprocessing.parent_process() is not None:
-            # Between files too, the collector would scan the trees that we keep. A worker ends with the run.
-            gc.set_threshold(*RARE_COLLECTIONS)
+            collect_rarely_until_exit()
         # A rule that is off by default is turned on by its whole code: flake8 selects our prefix itself.
         selected = (*(options.select or ()), *(options.extend_select or ()))
         named = [code for code in selected if code in RULES]

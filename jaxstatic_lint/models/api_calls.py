@@ -278,7 +278,7 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
     result = Array(vm.heap.clock) if passed else derive(vm, operands, args.node, name, is_smooth)
     if not isinstance(result, Array):
         return result
-    if any(isinstance(value, Unknown | Union) for value in args.positional):
+    if result.is_direct and any(isinstance(value, Unknown | Union) for value in args.positional):
         # It may be a tracer, and then plain Python cannot stand in for this call.
         result.is_direct = False
     if dtype is not None and not is_absent(dtype):

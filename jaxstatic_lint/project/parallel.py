@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -13,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from jaxstatic_lint.project.collector import rare_collections
 from jaxstatic_lint.project.results import Failure
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ T = TypeVar("T")
 
 # Below this much source for each worker, starting one costs more than it saves.
 BYTES_PER_WORKER = 100_000
-RARE_COLLECTIONS = (500_000, 20, 20)
 
 
 def run_each(
@@ -45,17 +44,6 @@ def attempt(work: Callable[[str], T], path: str) -> T | Failure:
         return work(path)
     except Exception as error:
         return Failure(path, f"{type(error).__name__}: {error}", traceback.format_exc(limit=-30))
-
-
-@contextlib.contextmanager
-def rare_collections() -> Iterator[None]:
-    """Trees are many objects that live long, so at its usual pace the collector scans them in vain."""
-    usual = gc.get_threshold()
-    gc.set_threshold(*RARE_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _usable_cores() -> int:

@@ -26,7 +26,9 @@ def _is_used_in_its_file(function: Function) -> bool:
 def check(event: UnhashableStatic, surroundings: Surroundings) -> Draft | None:
     # Annotations are often loose, so a real call counts for more.
     entered = event.entry.function
-    if event.entry.fragile or (entered and entered is event.trace.function and _is_used_in_its_file(entered)):
+    if event.entry.fragile or (
+        entered is event.trace.function and entered is not None and _is_used_in_its_file(entered)
+    ):
         return None
     name, function, part = parameter(event.parameter, event.slot), traced_function(event.trace), event.value
     verb = "is annotated as" if event.is_declared else "is given"
