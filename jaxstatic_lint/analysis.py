@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -65,6 +66,10 @@ class Analyser:
         """Read `path` from `content` (stdin, an unsaved buffer), or with None from disk again."""
         if self._workspace.set_content(path, content):
             self._forget({path})
+
+    def offer_tree(self, text: str, tree: ast.Module) -> None:
+        """Spare parsing a file whose text is `text`."""
+        self._workspace.offered = (text, tree)
 
     def refresh(self) -> None:
         """Forget whatever has changed on disk."""

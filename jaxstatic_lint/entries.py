@@ -38,6 +38,9 @@ from jaxstatic_lint.project.files import is_test_file
 MAX_NESTING = 6
 #: With made-up arguments, deep calls find little that their own entry points do not. Tests are run anyway.
 FUNCTION_STEP_BUDGET, TEST_STEP_BUDGET = 800, 60
+#: Past this many steps in a test file, only the tests that transform a function themselves are analysed.
+FREE_TEST_STEPS = 100
+_TRANSFORMS = re.compile(r"jit|[vp]map|grad|jac|lax\.|pallas_call|remat|checkpoint")
 _EXPECTS_FAILURE = re.compile(r"aises\w*\(")
 _DEFINITION = re.compile(r"[ \t]+def ")
 
@@ -82,6 +85,8 @@ class Explorer:
         self._started: set[object] = set()
         self._reached: set[int] = set()
         self._thrift = Thrift()
+        self._is_test_file = is_test_file(self.source.path)
+        self._steps_spent = 0
         self._instances: dict[Class, Instance] = {}
 
     def run(self) -> list[Event]:
@@ -141,7 +146,7 @@ class Explorer:
     def _budget(self, start: Start) -> int:
         if not _is_thrifty(start):
             return STEP_BUDGET
-        return TEST_STEP_BUDGET if is_test_file(self.source.path) else FUNCTION_STEP_BUDGET
+        return TEST_STEP_BUDGET if self._is_test_file else FUNCTION_STEP_BUDGET
 
     def _attempt(self, start: Start, action: Callable[[], Value], side: Side | None = None) -> Value:
         vm = self.vm
@@ -154,6 +159,7 @@ class Explorer:
         except Raised:
             return UNKNOWN
         finally:
+            self._steps_spent += self._budget(start) - vm.steps
             vm.context = context
             vm.frame.exits.clear()
             self._note_truncation()
@@ -216,9 +222,10 @@ class Explorer:
         # Only a wrapper that is in sight can say how the function is called.
         target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
         start = Start("function", function, function.owner)
-        if _EXPECTS_FAILURE.search(
-            "\n".join(self.source.lines[function.node.lineno : function.node.end_lineno])
-        ):
+        body = "\n".join(self.source.lines[function.node.lineno - 1 : function.node.end_lineno])
+        if self._is_test_file and self._steps_spent > FREE_TEST_STEPS and not _TRANSFORMS.search(body):
+            return
+        if _EXPECTS_FAILURE.search(body):
             # What it defines may be meant to fail.
             depth = MAX_NESTING
         for uses_defaults in (True, False):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 
 from jaxstatic_lint.analysis import Analyser, Options
@@ -32,6 +33,10 @@ class Session:
             self._contents[path] = content
         for analyser in self._analysers.values():
             analyser.set_content(path, content)
+
+    def offer_tree(self, path: str, text: str, tree: ast.Module) -> None:
+        """Spare parsing `path`, if `text` is what it holds."""
+        self._analyser(path).offer_tree(text, tree)
 
     def refresh(self) -> None:
         """Forget whatever has changed on disk, settings included."""

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 
 class Plugin:
-    def __init__(self, tree: ast.AST, lines: list[str], filename: str, options: Namespace) -> None:
+    def __init__(self, tree: ast.Module, lines: list[str], filename: str, options: Namespace) -> None:
+        self._tree = tree
         self._text = "".join(lines)
         self._path = os.path.abspath(filename)
         self._options = options
@@ -47,6 +48,7 @@ class Plugin:
         settings = session.settings.for_file(self._path)
         if settings.excludes(self._path):
             return []
+        session.offer_tree(self._path, self._text, self._tree)
         # Giving the analyser a file's own text would only make it forget what it has parsed.
         is_unsaved = not _is_on_disk(self._path, self._text)
         if is_unsaved:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 
 from jaxstatic_lint.findings import Position, Span
@@ -16,6 +17,8 @@ class Workspace:
         self._parsed: dict[str, tuple[Source | UnreadableError, str]] = {}
         #: The length of all the text whose trees are in memory.
         self.size = 0
+        #: A text that someone else has just parsed, with its tree.
+        self.offered: tuple[str, ast.Module] | None = None
 
     def set_content(self, path: str, content: bytes | str | None) -> bool:
         """Returns whether what was parsed for `path` is now out of date."""
@@ -68,7 +71,7 @@ class Workspace:
             reason = f"the file cannot be read: {error.strerror or error}"
             return UnreadableError(reason, Span(path, start, start)), MISSING
         try:
-            return parse_source(path, content), digest(content)
+            return parse_source(path, content, self.offered), digest(content)
         except UnreadableError as error:
             return UnreadableError(error.reason, error.span), digest(content)
 

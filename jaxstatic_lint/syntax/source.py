@@ -109,14 +109,18 @@ def read_source_text(path: str, content: bytes | str) -> SourceText:
         raise UnreadableError(error.reason, Span(path, position, position)) from error
 
 
-def parse_source(path: str, content: bytes | str) -> Source:
-    """Parse a Python file or a notebook. A `str` is an editor's buffer, already decoded."""
-    return with_deep_stack(_parse, read_source_text(path, content))
+def parse_source(path: str, content: bytes | str, known: tuple[str, ast.Module] | None = None) -> Source:
+    """Parse a Python file or a notebook. A `str` is an editor's buffer, already decoded.
+
+    `known` is a text with its tree, which is used if the text is the file's.
+    """
+    unparsed = read_source_text(path, content)
+    return with_deep_stack(_parse, unparsed, known[1] if known and known[0] == unparsed.text else None)
 
 
-def _parse(unparsed: SourceText) -> Source:
+def _parse(unparsed: SourceText, tree: ast.Module | None) -> Source:
     try:
-        tree = check_depth(parse_text(unparsed.text), unparsed.lines)
+        tree = check_depth(tree or parse_text(unparsed.text), unparsed.lines)
         return Source(unparsed.path, unparsed.text, tree, unparsed.cells)
     except TextError as error:
         reason, row = error.reason, min(max(error.row, 1), len(unparsed.lines))

@@ -11,7 +11,7 @@ import os
 import signal
 import sys
 
-from jaxstatic_lint.project.parallel import rare_collections
+from jaxstatic_lint.project.collector import rare_collections
 
 
 def main() -> int:
