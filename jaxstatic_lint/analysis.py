@@ -24,7 +24,7 @@ from jaxstatic_lint.syntax.source import Source, UnreadableError
 from jaxstatic_lint.syntax.stack import with_deep_stack
 
 #: Trees take about 40 times the memory of their text. Past this much text, all are dropped between files.
-MAX_TEXT_KEPT = 6_000_000
+MAX_TEXT_KEPT = 5_000_000
 
 
 @dataclass(frozen=True)

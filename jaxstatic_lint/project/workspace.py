@@ -70,8 +70,9 @@ class Workspace:
             start = Position(1, 1)
             reason = f"the file cannot be read: {error.strerror or error}"
             return UnreadableError(reason, Span(path, start, start)), MISSING
+        offered, self.offered = self.offered, None
         try:
-            return parse_source(path, content, self.offered), digest(content)
+            return parse_source(path, content, offered), digest(content)
         except UnreadableError as error:
             return UnreadableError(error.reason, error.span), digest(content)
 
