@@ -37,5 +37,5 @@ def fingerprint(path: str, like: str = "") -> str:
 
 
 def is_test_file(path: str) -> bool:
-    name = os.path.basename(path)
-    return name.startswith("test_") or name.endswith(("_test.py", "_tests.py"))
+    words = os.path.splitext(os.path.basename(path))[0].split("_")
+    return "test" in words or "tests" in words
