@@ -402,7 +402,7 @@ class Explorer:
             parameter.name
             for index, parameter in enumerate(signature.parameters)
             if parameter.node and parameter.default and not is_absent(parameter.default)
-            if not binds_own_name(signature, parameter)
+            if not binds_own_name(signature, parameter) and parameter.name not in jitted.marking.parameters()
             if jitted.marking.covers(index if parameter.by_position else parameter.name, count) is False
         )
         if not fragile:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from functools import partial
 
-from jaxstatic_lint.engine.arguments import Args, Slot
+from jaxstatic_lint.engine.arguments import Args, AssumedCall, Slot
 from jaxstatic_lint.engine.library import models, under
 from jaxstatic_lint.engine.machine import Machine
 from jaxstatic_lint.engine.objects import Native
@@ -73,6 +73,12 @@ class Jit(Transformed):
         return self.result(boundary, boundary.run(inner))
 
     def is_static(self, slot: Slot, args: Args) -> bool | None:
+        signature = self.marking.signature
+        # A caller passes each marked argument in the style that its marking covers.
+        if type(args.node) is AssumedCall and signature and (parameter := signature.find(slot)):
+            return parameter.name in self.marking.parameters() or self.marking.covers(
+                slot, len(args.positional)
+            )
         return self.marking.covers(slot, len(args.positional))
 
     def _cache_key(self, slot: Slot, value: Value, args: Args) -> object:
