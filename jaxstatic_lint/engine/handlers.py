@@ -99,10 +99,9 @@ def _run_guarded(
 def _expected_by(vm: Machine, expression: ast.expr, manager: Value) -> frozenset[str] | None:
     name = called_name(expression)
     if "raises" in name.lower() or "expect" in name.lower() or name == "suppress":
-        first = expression.args[0] if isinstance(expression, ast.Call) and expression.args else None
-        return (
-            exception_names(expressions.evaluate(vm, first)) if first and name == "suppress" else _EVERYTHING
-        )
+        if name != "suppress" or not isinstance(expression, ast.Call):
+            return _EVERYTHING
+        return frozenset().union(*(exception_names(expressions.evaluate(vm, arg)) for arg in expression.args))
     exit_method = manager.cls.find("__exit__") if type(manager) is Instance else None
     body = getattr(exit_method, "node", None)
     if body is not None and any(isinstance(inner, ast.Return) and inner.value for inner in ast.walk(body)):

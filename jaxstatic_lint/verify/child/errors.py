@@ -34,6 +34,7 @@ class Kind(Enum):
     REF = "401 404"
     IMMUTABLE = "501"
     LEAK = "502"
+    TRACED_OPTION = "102 105"
     REVERSE_MODE = "503"
     # Good enough to confirm a prediction, but not to report by itself.
     MENTIONS_TRACER = "105 201 202 203 302 401 404"
@@ -119,9 +120,13 @@ def _kind_of_one(error: BaseException) -> Kind | None:
             return Kind.CONDITION
         if below_user[0].f_code.co_name in _CONVERSIONS:
             return Kind.CONVERSION
+    if kind is Kind.LEAK and "nondiff_argnums" in message:
+        return Kind.TRACED_OPTION
     if kind:
         return kind
     if isinstance(error, AttributeError):
+        if "not available on traced array" in message:
+            return Kind.CONVERSION
         # A Ref lacks the private methods behind operators. A public name is a misspelling.
         return Kind.REF if re.search(r"(Ref|Tracer)'? (object )?has no attribute '?_", message) else None
     if any(is_in_jax(frame.f_code, "pallas") for frame in below_user) and re.search(
