@@ -15,6 +15,8 @@ from jaxstatic_lint.rules.drafts import Draft, Surroundings
 from jaxstatic_lint.rules.wording import named, shown, written
 
 _TAKE_NAMES = ("jax.jit", "jax.experimental.pjit.pjit", "flax.nnx.jit")
+#: A Python number lacks them, so making the value static would not help.
+_ARRAY_METHODS = ("item", "tolist", "tobytes", "block_until_ready")
 
 
 class Remedy(NamedTuple):
@@ -128,7 +130,7 @@ def traced_draft(
     """`otherwise` is the help for a value that cannot be made static."""
     value = event.value
     remedy = make_static(value, surroundings)
-    if remedy is None or _is_the_data(event):
+    if remedy is None or event.consumer in _ARRAY_METHODS or _is_the_data(event):
         remedy = Remedy(_from_origin(value) + otherwise, [])
     elif event.use == "condition" and any(root.kind == "argument" for root in value.roots):
         remedy = Remedy(f"{remedy.help}; or {otherwise}", remedy.repairs)
