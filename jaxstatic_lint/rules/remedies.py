@@ -156,10 +156,16 @@ def _is_the_data(event: ValueNeeded) -> bool:
 
 
 def _from_origin(value: Array) -> str:
-    root = value.roots[0] if value.roots and value.is_direct else None
+    root = value.roots[0] if value.roots else None
     if root is not None and root.kind == "staged" and not root.name:
-        return f"keep the constant in {written(root.site)} as a Python or NumPy value; or "
-    if root is not None and root.kind == "argument" and root.passed == "static" and not root.outer:
+        return f"if {written(root.site)} is a constant, build it with NumPy, not `jnp`; or "
+    if (
+        root is not None
+        and value.is_direct
+        and root.kind == "argument"
+        and root.passed == "static"
+        and not root.outer
+    ):
         if root.is_member and isinstance(root.trace.transformed, Jit):
             return f"make this part of `{root.name}` a static field, or a static argument of its own; or "
         if root.trace.short_name in (

@@ -36,3 +36,8 @@ def test_a_shared_helper_names_each_jit_that_fails_in_it(tmp_path):
     assert "`rows`" in story and "`columns`" in story
     written = "".join(edit.content for edit in finding.fix.edits)
     assert "rows" in written and "columns" in written
+
+
+def test_a_closed_over_shape_is_to_be_built_with_numpy(tmp_path):
+    [finding] = findings(tmp_path, "size = jnp.array([4])\njax.jit(lambda: jnp.zeros(size))()\n")
+    assert "`size`" in finding.help and "NumPy" in finding.help
