@@ -335,11 +335,13 @@ class Explorer:
             receiver = self._receiver(transformed, here.node)
             if not is_called:
                 self._trace(transformed, here.node, receiver, side, depth)
+            # Another file's defaults are no concern of a program that jits its function for a call or two.
+            is_borrowed = is_called and function.scope.source is not self.source
             if (
                 isinstance(transformed, Jit)
                 and transformed.compiles
-                and transformed.hashes
                 and transformed.reads_signature
+                and not is_borrowed
             ):
                 self._trace_with_defaults(transformed, here.node, receiver, side)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 
@@ -13,8 +14,8 @@ from jaxstatic_lint.syntax.source import Source
 
 #: How many imports away JAX may be. A package's `__init__.py` only passes names on, and does not count.
 MAX_DISTANCE = 2
-#: Past this many files, looking further costs more than the analysis.
-MAX_FILES = 150
+#: Only this many of the nearest files are read.
+MAX_FILES = 60
 _LIBRARIES = ("jax", "flax", "equinox", "optax", "chex")
 
 
@@ -42,24 +43,32 @@ class Relevance:
         """What shows that the file is of no concern; None if it may be."""
         probes: Probes = {}
         seen, pending = {path}, deque([(path, 0)])
-        while pending:
+        for _ in range(MAX_FILES):
+            if not pending:
+                break
             current, distance = pending.popleft()
             imported, read = self._imported.get(current) or self._read(current)
-            if imported is None or len(seen) > MAX_FILES:
+            if imported is None:
                 return None
-            probes |= {other: state for other, state in read.items() if other not in seen or other == current}
+            # A file's fingerprint says more than another file's note that it is there.
+            probes |= {
+                other: state for other, state in read.items() if other not in probes or other == current
+            }
             distance += current == path or os.path.basename(current) != "__init__.py"
             new = [other for other in imported if other not in seen] if distance <= MAX_DISTANCE else []
             seen.update(new)
             pending += ((other, distance) for other in new)
         return probes
 
+    def _names_library(self, text: str) -> bool:
+        return any(word in text and re.search(rf"\b{re.escape(word)}", text) for word in self._words)
+
     def _read(self, path: str) -> tuple[list[str] | None, Probes]:
         """The files that it imports, or None if it names one of the libraries."""
         source, fingerprint = self._workspace.load(path)
         probes: Probes = {}
         imported: list[str] | None = []
-        if isinstance(source, Source) and any(word in source.text for word in self._words):
+        if isinstance(source, Source) and self._names_library(source.text):
             imported = None
         elif isinstance(source, Source):
             found = (
