@@ -1,0 +1,4 @@
+from .graph import Graph
+from .layers import message_passing
+
+__all__ = ["Graph", "message_passing"]
