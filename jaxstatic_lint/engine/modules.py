@@ -62,7 +62,6 @@ class Module:
     vm: Machine | None = None
     uses: Uses = field(default_factory=Uses)
     is_loading: bool = True
-    is_imported: bool = False
     foreign: Writes = field(default_factory=dict)
     main_blocks: list[ast.If] = field(default_factory=list)
 
@@ -104,7 +103,6 @@ class Modules:
                     self._run(module, source)
             module.is_loading = False
         if module.uses is not self.uses:
-            module.is_imported |= vm is not None
             self.uses.modules.add(module)
             self.uses.is_cyclic |= module.is_loading or module.uses.is_cyclic
         return module

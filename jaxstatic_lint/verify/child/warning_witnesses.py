@@ -29,7 +29,7 @@ class RecompileWitness(Witness):
     def __init__(self, target: Target, report: Report) -> None:
         super().__init__(target, report)
         self._calls = self._traces = self._streak = 0
-        self._has_traced = self._is_listening = self._was_eager = False
+        self._has_traced = self._is_listening = False
 
     def entered(self, spot: Spot, frame: FrameType) -> None:
         if spot in self.target.sites and not self._is_listening and jax():
