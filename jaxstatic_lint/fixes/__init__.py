@@ -2,5 +2,6 @@
 
 from jaxstatic_lint.fixes.apply import FileChange, FixResult, apply_fixes
 from jaxstatic_lint.fixes.plan import plan_fix
+from jaxstatic_lint.fixes.writing import write_together
 
-__all__ = ["FileChange", "FixResult", "apply_fixes", "plan_fix"]
+__all__ = ["FileChange", "FixResult", "apply_fixes", "plan_fix", "write_together"]

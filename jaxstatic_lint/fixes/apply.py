@@ -1,12 +1,9 @@
-"""Chooses the fixes that go together, and turns them into new file contents, diffs and writes."""
+"""Chooses the fixes that go together, and turns them into new file contents and diffs."""
 
 from __future__ import annotations
 
-import contextlib
-import errno
 import io
 import os
-import stat
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,31 +32,6 @@ class FileChange:
             for line in difflib.diff_bytes(difflib.unified_diff, before, after, label, label)
         )
 
-    def write(self) -> None:
-        """Replace the file in one step. Raises `OSError`, and leaves the file alone, if it cannot."""
-        import tempfile
-
-        target = Path(os.path.realpath(self.path))
-        status = target.stat()
-        if not status.st_mode & 0o222 or not os.access(target, os.W_OK):
-            raise PermissionError(errno.EACCES, "the file is read-only", self.path)
-        handle, temporary = tempfile.mkstemp(dir=target.parent, prefix=".jaxstatic-", suffix=".tmp")
-        try:
-            with open(handle, "wb") as file:
-                file.write(self.after)
-                file.flush()
-                os.fsync(handle)
-            if hasattr(os, "chown"):
-                with contextlib.suppress(OSError):  # Only root may give a file away.
-                    os.chown(temporary, status.st_uid, status.st_gid)
-            os.chmod(temporary, stat.S_IMODE(status.st_mode))
-            if target.read_bytes() != self.before:
-                raise OSError(errno.EBUSY, "the file changed while it was being fixed", self.path)
-            os.replace(temporary, target)
-        except BaseException:
-            Path(temporary).unlink(missing_ok=True)
-            raise
-
 
 @dataclass(frozen=True)
 class FixResult:
@@ -85,16 +57,20 @@ def apply_fixes(fixes: Iterable[Fix], read: Callable[[str], bytes] = _read_file)
     """Work out the new contents, and write nothing. Each fix is applied whole or not at all."""
     chosen = _compatible(fixes)
     problems: list[tuple[str, str]] = []
-    with contextlib.suppress(_UnfixableError):
-        return FixResult(_changes(chosen, read), tuple(chosen), ())
     applied: list[Fix] = []
     changes: tuple[FileChange, ...] = ()
-    for fix in chosen:
+    # Halving a batch that fails finds its bad fixes without parsing the file again for each good one.
+    batches = [chosen]
+    while batches:
+        batch = batches.pop()
         try:
-            changes = _changes([*applied, fix], read)
-            applied.append(fix)
+            changes = _changes([*applied, *batch], read)
+            applied += batch
         except _UnfixableError as error:
-            problems.append((error.args[0], error.args[1]))
+            if len(batch) > 1:
+                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+            else:
+                problems.append((error.args[0], error.args[1]))
     return FixResult(changes, tuple(applied), tuple(dict.fromkeys(problems)))
 
 
@@ -121,9 +97,13 @@ def _collide(one: _Place, other: _Place) -> bool:
 
 def _compatible(fixes: Iterable[Fix]) -> list[Fix]:
     chosen = []
-    taken: dict[str, set[_Place]] = {}
+    taken: dict[tuple[str, int], set[_Place]] = {}
     for fix in fixes:
-        wanted = [(taken.setdefault(os.path.realpath(e.span.filename), set()), _place(e)) for e in fix.edits]
+        wanted = [
+            (taken.setdefault((os.path.realpath(edit.span.filename), row), set()), _place(edit))
+            for edit in fix.edits
+            for row in range(edit.span.start.row, edit.span.end.row + 1)
+        ]
         if not any(_collide(place, other) for places, place in wanted for other in places):
             chosen.append(fix)
             for places, place in wanted:

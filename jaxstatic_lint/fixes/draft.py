@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
-import sys
 from collections.abc import Iterator
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import libcst as cst
 
-from jaxstatic_lint.findings import Edit, Position, Span
-from jaxstatic_lint.fixes.names import names_in
+from jaxstatic_lint.findings import Edit, Span
+from jaxstatic_lint.fixes.layout import layout_of
 from jaxstatic_lint.syntax.errors import TextError
 from jaxstatic_lint.syntax.lowering.guard import parse_with_libcst
 from jaxstatic_lint.syntax.scanner import CLOSERS, OPENERS, tokens
@@ -28,7 +27,13 @@ _NEW_IMPORTS = {
     "functools": {"partial": "from functools import partial", "functools": "import functools"},
     "math": {"math": "import math", "pymath": "import math as pymath"},
     "numpy": {"np": "import numpy as np", "onp": "import numpy as onp", "numpy": "import numpy"},
+    "jax.numpy": {"jnp": "import jax.numpy as jnp"},
+    "jax.experimental.pallas": {"pl": "from jax.experimental import pallas as pl"},
+    "jax": {"jax": "import jax"},
+    "equinox": {"eqx": "import equinox as eqx", "equinox": "import equinox"},
 }
+_PALLAS = "jax.experimental.pallas."
+_ATOMS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List)
 
 
 class NoFixError(Exception):
@@ -50,21 +55,16 @@ class Draft:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.names = names_in(source.tree)
-        self._line_starts = [0, *accumulate(len(line) + 1 for line in source.lines)]
+        self.layout = layout_of(source)
+        self.names = self.layout.names
         self._rewritten: dict[tuple[int, int], str] = {}
         self._imports: dict[str, Edit] = {}
         self.removed: set[ast.AST] = set()
 
     def find(self, span: Span | None, kind: type[_Node]) -> _Node:
         if span is not None and span.filename == self.source.path:
-            row = self.source.text_rows(span)[0]
-            for node in self.names.parents:
-                if (
-                    isinstance(node, kind)
-                    and getattr(node, "lineno", 0) == row
-                    and self.source.span(node) == span
-                ):
+            for node in self.layout.nodes_by_row.get(self.source.text_rows(span)[0], ()):
+                if isinstance(node, kind) and self.source.span(node) == span:
                     return node
         raise NoFixError
 
@@ -76,6 +76,18 @@ class Draft:
                 pieces += [self.source.text[start:first], new]
                 start = last
         return "".join([*pieces, self.source.text[start:end]])
+
+    def atom(self, node: ast.expr) -> str:
+        """The text of `node`, in parentheses unless it binds as tightly as a name."""
+        text = self.text(node)
+        return text if isinstance(node, _ATOMS) and not self.is_rewritten(node) else f"({text})"
+
+    def indentation(self, node: ast.stmt) -> str:
+        """What comes before a statement that starts its line."""
+        before = self.source.lines[node.lineno - 1][: node.col_offset]
+        if before.strip():
+            raise NoFixError
+        return before
 
     def is_rewritten(self, node: ast.AST) -> bool:
         """Whether `node`, or something around it, has a new text."""
@@ -100,9 +112,26 @@ class Draft:
     def replace(self, node: ast.AST, new: cst.CSTNode) -> None:
         self._rewrite(self._offsets(node), code_of(new))
 
+    def replace_text(self, node: ast.AST, new: str, last: ast.AST | None = None) -> None:
+        """Replace all from `node` to `last`, unless a comment would be lost."""
+        start, end = self._offsets(node)[0], self._offsets(last or node)[1]
+        if new.count("#") < self.source.text.count("#", start, end):
+            raise NoFixError
+        self._rewrite((start, end), new)
+
     def spell(self, dotted: str, at: ast.expr) -> cst.BaseExpression:
-        """`functools.partial`, or a function of `math` or `numpy`, as it is written at `at`."""
-        return cst.parse_expression(self.names.imported_spelling(dotted, at) or self._import(dotted, at))
+        return cst.parse_expression(self.spelling(dotted, at))
+
+    def spelling(self, dotted: str, at: ast.expr) -> str:
+        """A library's function as it is written at `at`. Its module is imported if need be."""
+        if not dotted.startswith(_PALLAS):
+            return self.names.imported_spelling(dotted, at) or self._import(dotted, at)
+        for module in (_PALLAS, "jax.pallas."):
+            found = self.names.imported_spelling(dotted.replace(_PALLAS, module), at)
+            # `import jax` alone does not load Pallas.
+            if found and ".pallas." not in found:
+                return found
+        return self._import(dotted, at)
 
     def has_builtin(self, name: str, at: ast.AST) -> bool:
         return not self.names.bindings(name, at) and not self.names.has_star_import
@@ -130,29 +159,14 @@ class Draft:
         self._rewritten[offsets] = new
 
     def _import(self, dotted: str, at: ast.expr) -> str:
-        module, _, function = dotted.partition(".")
+        module = next(module for module in _NEW_IMPORTS if dotted.startswith(f"{module}."))
+        function = dotted.removeprefix(f"{module}.")
         for name, statement in _NEW_IMPORTS[module].items():
             if self.names.is_unused(name, at):
-                self._imports.setdefault(name, self._import_edit(statement, module, at))
+                offset, text = self.layout.import_insertion(statement, module, at)
+                self._imports.setdefault(name, self._edit(offset, offset, text))
                 return name if name == function else f"{name}.{function}"
         raise NoFixError
-
-    def _import_edit(self, statement: str, module: str, at: ast.expr) -> Edit:
-        """Among the first imports: the standard library's go first, NumPy's last."""
-        body = self.source.tree.body
-        earlier = [s for s in body if (s.end_lineno or 0) < at.lineno]
-        first = next((index for index, s in enumerate(earlier) if _imported_module(s)), len(earlier))
-        block = list(takewhile(_imported_module, earlier[first:]))
-        if module in sys.stdlib_module_names:
-            peers = list(takewhile(lambda s: _imported_module(s) in sys.stdlib_module_names, block))
-        else:
-            peers = block
-        if peers and not any(s.lineno == peers[-1].end_lineno for s in body[body.index(peers[-1]) + 1 :]):
-            end = self._line_starts[peers[-1].end_lineno or 0] - 1
-            return self._edit(end, end, f"\n{statement}")
-        following = block[0] if block and not peers else body[len(earlier)]
-        row = min(node.lineno for node in [following, *getattr(following, "decorator_list", [])])
-        return self._edit(self._line_starts[row - 1], self._line_starts[row - 1], f"{statement}\n\n")
 
     def _header_offsets(self, node: ast.FunctionDef) -> tuple[int, int]:
         start = self._offsets(node)[0]
@@ -169,23 +183,11 @@ class Draft:
 
     def _offsets(self, node: Any) -> tuple[int, int]:
         span = self.source.span(node)
-        first, last = self._line_starts[node.lineno - 1], self._line_starts[node.end_lineno - 1]
+        first, last = (self.layout.line_starts[row - 1] for row in (node.lineno, node.end_lineno))
         return first + span.start.column - 1, last + span.end.column - 1
 
     def _edit(self, start: int, end: int, content: str) -> Edit:
-        def position(offset: int) -> Position:
-            row = self.source.text.count("\n", 0, offset)
-            return Position(row + 1, offset - self._line_starts[row] + 1)
-
-        return Edit(self.source.text_span(position(start), position(end)), content)
-
-
-def _imported_module(statement: ast.stmt) -> str:
-    if isinstance(statement, ast.Import):
-        return statement.names[0].name.partition(".")[0]
-    if isinstance(statement, ast.ImportFrom):
-        return "." if statement.level else (statement.module or "").partition(".")[0]
-    return ""
+        return Edit(self.source.text_span(self.layout.position(start), self.layout.position(end)), content)
 
 
 def _shared(one: list[str], other: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ import libcst as cst
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.fixes import sequences
 from jaxstatic_lint.fixes.draft import Draft, NoFixError, code_of, expect
+from jaxstatic_lint.fixes.layout import usual_quote
 from jaxstatic_lint.fixes.sites import PARTIAL, Site, read_site
 
 _Entry = int | str
@@ -95,13 +96,7 @@ def _as_call(draft: Draft, site: Site) -> cst.Call:
     if isinstance(current, cst.Call):
         return current
     # JAX 0.4 rejects `@jax.jit(...)`, so it is written only where the file has it already.
-    factories = (
-        decorator.func
-        for node in draft.names.parents
-        for decorator in getattr(node, "decorator_list", [])
-        if isinstance(decorator, ast.Call)
-    )
-    if site.transform and any(draft.names.qualified(factory) == site.transform for factory in factories):
+    if site.transform and site.transform in draft.layout.decorator_factories:
         return cst.Call(current)
     return cst.Call(draft.spell(PARTIAL, site.node), [cst.Arg(current)])
 
@@ -131,8 +126,7 @@ def _markings_to_add(draft: Draft, site: Site, call: cst.Call, repair: Repair) -
     if len(given) == 2 or not infers:
         return options
     if not given or not names:
-        text = draft.source.text
-        prefers_numbers = site.hides_signature or text.count("static_argnums") > text.count("static_argnames")
+        prefers_numbers = site.hides_signature or draft.layout.prefers_numbers
         chosen = numbers if numbers in options and (prefers_numbers or names not in options) else names
         return {chosen: options[chosen]}
     if given[0] in options:
@@ -188,8 +182,8 @@ def _entries(call: cst.Call, keyword: str) -> list[_Entry]:
 
 
 def _quote(draft: Draft, call: cst.Call) -> str:
-    text = code_of(call) if re.search("['\"]", code_of(call)) else draft.source.text.replace('"""', "")
-    return "'" if text.count("'") > text.count('"') else '"'
+    text = code_of(call)
+    return usual_quote(text) if "'" in text or '"' in text else draft.layout.quote
 
 
 def _literal(entry: _Entry, quote: str) -> cst.BaseExpression:

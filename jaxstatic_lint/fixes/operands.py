@@ -9,8 +9,8 @@ import libcst as cst
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.fixes import sequences
 from jaxstatic_lint.fixes.draft import Draft, NoFixError, expect
-from jaxstatic_lint.fixes.names import Names
 from jaxstatic_lint.fixes.sites import PARTIAL
+from jaxstatic_lint.syntax.names import Names
 
 # These count or place the operands in ways that are not rewritten here.
 _POSITIONAL_OPTIONS = frozenset({"grid_spec", "input_output_aliases", None})

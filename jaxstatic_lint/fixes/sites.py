@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from jaxstatic_lint.fixes.draft import NoFixError
-from jaxstatic_lint.fixes.names import Function, Names
+from jaxstatic_lint.syntax.names import Function, Names
 
 PARTIAL = "functools.partial"
 

@@ -10,8 +10,8 @@ import libcst as cst
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.fixes import equivalents
 from jaxstatic_lint.fixes.draft import Draft, NoFixError, code_of, expect
-from jaxstatic_lint.fixes.names import Names
 from jaxstatic_lint.fixes.sequences import has_comment
+from jaxstatic_lint.syntax.names import Names
 
 _ARRAY_MAKERS = ("jax.numpy.array", "jax.numpy.asarray")
 _JAX_ONLY_ATTRIBUTES = ("at", "block_until_ready", "sharding", "devices", "weak_type", "aval")

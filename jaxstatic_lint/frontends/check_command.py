@@ -117,6 +117,7 @@ class _Run:
         return 2 if result.failures else 0
 
     def fix(self, result: Result) -> int:
+        from jaxstatic_lint.fixes import write_together
         from jaxstatic_lint.frontends.fix_loop import fix_until_stable
 
         fixed = fix_until_stable(result, self.check, self.stdin, unsafe=self._arguments.unsafe_fixes)
@@ -135,11 +136,14 @@ class _Run:
             sys.stdout.buffer.write(fixed.changes[0].after if fixed.changes else original)
             return self.report(fixed.result, sys.stderr, fixed.applied)
         is_complete = True
-        for change in fixed.changes:
+        for group in fixed.groups:
             try:
-                change.write()
+                write_together(group)
             except OSError as error:
-                complain(f"{relative(change.path)}: not fixed: {error.strerror or error}")
+                shared = f"its fix also changes {relative(error.filename)}"
+                for change in group:
+                    cause = error.strerror if change.path == error.filename else shared
+                    complain(f"{relative(change.path)}: not fixed: {cause}")
                 is_complete = False
         if is_complete:
             return self.report(fixed.result, sys.stdout, fixed.applied)

@@ -7,7 +7,7 @@ import pytest
 from fix_support import fixed_bytes, plan, repair
 
 from jaxstatic_lint.findings import Edit, Fix, Position, Span
-from jaxstatic_lint.fixes import FileChange, apply_fixes
+from jaxstatic_lint.fixes import FileChange, apply_fixes, write_together
 
 BEFORE = "# é\nimport jax\n\f\n@jax.jit\ndef f(x, n):\n\treturn g('é', [\n\t\tn])"
 AFTER = (
@@ -128,7 +128,7 @@ def test_writing_keeps_permissions_and_links(tmp_path):
     real.chmod(0o751)
     link.symlink_to(real)
     (change,) = apply_fixes([replacing(1, 2, "x", link), replacing(5, 6, "y", real)]).changes
-    change.write()
+    write_together([change])
     assert (real.read_text(), real.stat().st_mode & 0o777, link.is_symlink()) == ("x = y", 0o751, True)
     assert sorted(tmp_path.iterdir()) == [link, real]
 
@@ -144,8 +144,27 @@ def test_a_write_that_fails_leaves_the_file_as_it_was(tmp_path, monkeypatch, tro
     if trouble == "disk is full":
         monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match=trouble):
-        FileChange(str(path), b"older" if trouble == "changed while" else b"a", b"b").write()
+        write_together([FileChange(str(path), b"older" if trouble == "changed while" else b"a", b"b")])
     assert (path.read_text(), list(tmp_path.iterdir())) == ("a", [path])
+
+
+@pytest.mark.parametrize("failing", range(3))
+def test_files_that_were_replaced_are_put_back_if_a_later_one_fails(tmp_path, monkeypatch, failing):
+    paths = [tmp_path / f"{name}.py" for name in "abc"]
+    for path in paths:
+        path.write_text("old")
+    replace = os.replace
+
+    def refuse_one(source, target):
+        if target == paths[failing]:
+            raise OSError("in use")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", refuse_one)
+    with pytest.raises(OSError, match="in use") as raised:
+        write_together([FileChange(str(path), b"old", b"new") for path in paths])
+    assert raised.value.filename == str(paths[failing])
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == dict.fromkeys(paths, "old")
 
 
 @pytest.mark.parametrize("save", SAVERS.values(), ids=SAVERS)

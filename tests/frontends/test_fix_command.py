@@ -89,6 +89,21 @@ def test_a_read_only_file_is_named_and_the_others_are_fixed(project):
     assert project.read("a.py") == SHAPE != project.read("b.py")
 
 
+@pytest.mark.parametrize(("locked", "other"), [("inner.py", "outer.py"), ("outer.py", "inner.py")])
+def test_a_fix_that_spans_a_read_only_file_changes_neither(project, locked, other):
+    jitted = "import jax\n{}\n@jax.jit\ndef {}(x, n):\n    return {}\n"
+    sources = {
+        "inner.py": jitted.format("", "pad", "x + jax.numpy.zeros(n)"),
+        "outer.py": jitted.format("from inner import pad", "run", "pad(x, n)\nrun(1.0, 2)"),
+    }
+    project.write(sources | {"alone.py": SHAPE})
+    (project.root / locked).chmod(0o444)
+    done = project.run("check", *UNSAFE)
+    assert f"{other}: not fixed: its fix also changes {locked}" in done.stderr
+    assert {name: project.read(name) for name in sources} == sources
+    assert project.read("alone.py") != SHAPE
+
+
 @pytest.mark.parametrize(
     ("checked", "reason"), [(["a.py"], "not among those"), (["a.py", "b.py"], "never come")]
 )

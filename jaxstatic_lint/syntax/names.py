@@ -1,10 +1,10 @@
-"""What a name means at a place in one file, as far as a fix needs to know."""
+"""What a name means at a place in one file, as far as help and fixes need to know."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -24,6 +24,7 @@ class Names:
             for name in _names_bound(node):
                 self._bindings.setdefault((self.scope(node), name), []).append(node)
         self.has_star_import = (tree, "*") in self._bindings
+        self._references: dict[str, dict[ast.AST | None, list[ast.Name]]] = {}
 
     def scope(self, node: ast.AST) -> ast.AST:
         """The module, class, function or comprehension in which `node` is evaluated."""
@@ -51,7 +52,32 @@ class Names:
         return self.local_bindings(name, scope)
 
     def references(self, binding: ast.AST, name: str) -> list[ast.Name]:
-        return [use for use in self.uses.get(name, []) if binding in self.bindings(name, use)]
+        """The reads of the variable that `binding` gives a value."""
+        return self._reads_by_scope(name).get(self.scope(binding), [])
+
+    def _reads_by_scope(self, name: str) -> dict[ast.AST | None, list[ast.Name]]:
+        """Reads of a name that nothing binds are under None."""
+        if name not in self._references:
+            reads = self._references[name] = {}
+            for use in self.uses.get(name, []):
+                bindings = self.bindings(name, use)
+                reads.setdefault(self.scope(bindings[0]) if bindings else None, []).append(use)
+        return self._references[name]
+
+    @cached_property
+    def attributes(self) -> dict[str, list[ast.Attribute]]:
+        """Every attribute that is read or written, by its name."""
+        found: dict[str, list[ast.Attribute]] = {}
+        for node in self.parents:
+            if isinstance(node, ast.Attribute):
+                found.setdefault(node.attr, []).append(node)
+        return found
+
+    @cached_property
+    def _imports(self) -> list[tuple[str, ast.AST, str]]:
+        """The meaning, the scope and the name of each import, the most specific first."""
+        found = [(self.imported(nodes[0]), *key) for key, nodes in self._bindings.items()]
+        return sorted((item for item in found if item[0]), key=lambda item: -len(item[0]))
 
     def assigned_value(self, binding: ast.AST) -> ast.expr | None:
         statement = self.parents[binding]
@@ -87,8 +113,8 @@ class Names:
 
     def imported_spelling(self, dotted: str, at: ast.expr) -> str | None:
         """How to write `dotted` at `at` with an import that has certainly run by then."""
-        for (scope, name), bindings in self._bindings.items():
-            meaning = self.imported(bindings[0])
+        for meaning, scope, name in self._imports:
+            bindings = self._bindings[scope, name]
             if not f"{dotted}.".startswith(f"{meaning}.") or bindings is not self.bindings(name, at):
                 continue
             imports = [self.parents[binding] for binding in bindings]
@@ -102,7 +128,14 @@ class Names:
     def is_unused(self, name: str, at: ast.AST) -> bool:
         """Whether a new import may take `name`. One that is read but never bound may come from a `*`."""
         is_bound = self.bindings(name, at) or self.local_bindings(name, self.tree)
-        return not is_bound and all(self.bindings(name, use) for use in self.uses.get(name, []))
+        return not is_bound and None not in self._reads_by_scope(name)
+
+    def is_builtin(self, node: ast.AST, *names: str) -> bool:
+        return isinstance(node, ast.Name) and node.id in names and not self.bindings(node.id, node)
+
+    def called(self, node: ast.AST) -> str:
+        """The dotted name that `node` calls; empty if it is no call, or that is unsure."""
+        return self.qualified(node.func) if isinstance(node, ast.Call) else ""
 
 
 @lru_cache(maxsize=4)
