@@ -102,6 +102,10 @@ class Analyser:
         findings = [
             finding for finding in report.findings if not self._is_reported_elsewhere(finding, dependencies)
         ]
+        source, _ = self._workspace.load(path)
+        if isinstance(source, Source) and (broken := source.broken_cells()):
+            findings += map(_unreadable, broken)
+            findings.sort(key=lambda finding: finding.span.cell or 0)
         return replace(report, findings=tuple(findings), dependencies=dependencies)
 
     def _is_reported_elsewhere(self, finding: Finding, dependencies: dict[str, str]) -> bool:
@@ -142,7 +146,9 @@ class Analyser:
         try:
             module = modules.load(path)
             if module.vm is None:
-                return Report((self._unreadable(path),), uses.fingerprints())
+                error, _ = self._workspace.load(path)
+                assert isinstance(error, UnreadableError)
+                return Report((_unreadable(error),), uses.fingerprints())
             vm = self._start(modules, module.vm.root, Heap())
             explorer = Explorer(module, vm)
             findings = findings_of(explorer.run(), vm)
@@ -155,12 +161,13 @@ class Analyser:
         notes = dict.fromkeys(_budget_note(site.source.span(site.node)) for site in explorer.truncated)
         return Report(tuple(findings), uses.fingerprints(), tuple(notes), tuple(facts))
 
-    def _unreadable(self, path: str) -> Finding:
-        error, _ = self._workspace.load(path)
-        assert isinstance(error, UnreadableError)
-        rule = RULES["JXS901"]
-        advice = "correct the file, or leave it out with `exclude`"
-        return Finding(rule.code, rule.name, rule.severity, error.reason, advice, error.span)
+
+def _unreadable(error: UnreadableError) -> Finding:
+    rule = RULES["JXS901"]
+    advice = "correct the file, or leave it out with `exclude`"
+    if error.span.cell:
+        advice = "correct or delete this cell; the other cells were checked without it"
+    return Finding(rule.code, rule.name, rule.severity, error.reason, advice, error.span)
 
 
 def _budget_note(span: Span) -> str:

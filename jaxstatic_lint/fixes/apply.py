@@ -124,7 +124,7 @@ def _change(edits: list[Edit], read: Callable[[str], bytes]) -> FileChange:
     path = edits[0].span.filename
     try:
         before = read(path)
-        parse_source(path, before)
+        broken = {error.span.cell for error in parse_source(path, before).broken_cells()}
         after = splice(path, before, edits)
     except OSError as error:
         raise _UnfixableError(path, error.strerror or str(error)) from error
@@ -133,7 +133,9 @@ def _change(edits: list[Edit], read: Callable[[str], bytes]) -> FileChange:
     except (UnreadableError, ValueError) as error:
         raise _UnfixableError(path, str(error)) from error
     try:
-        parse_source(path, after)
+        for cell_error in parse_source(path, after).broken_cells():
+            if cell_error.span.cell not in broken:
+                raise cell_error
     except UnreadableError as error:
         raise _UnfixableError(
             path, f"a fix was left out because the result would not parse: {error}"

@@ -17,6 +17,7 @@ class Layout:
     def __init__(self, source: Source) -> None:
         self._text = source.text
         self._body = source.tree.body
+        self._is_marimo = source.tree is not source.written
         self.names = names_in(source.tree)
         self.line_starts = [0, *accumulate(len(line) + 1 for line in source.lines)]
         self.nodes_by_row: dict[int, list[ast.AST]] = {}
@@ -49,6 +50,13 @@ class Layout:
     def import_insertion(self, statement: str, module: str, at: ast.expr) -> tuple[int, str]:
         """The offset and the text. Among the first imports, the standard library's go first, others last."""
         body, imports = self._body, self._first_imports
+        # marimo's cells do not see the file's own imports, so it joins the first cell that has one.
+        if self._is_marimo and (
+            peer := next((s for s in body if s.col_offset and _imported_module(s)), None)
+        ):
+            start = self.line_starts[peer.lineno - 1]
+            line = self._text[start : self.line_starts[peer.lineno]]
+            return start, f"{line.removesuffix(line.lstrip())}{statement}\n"
         earlier = bisect_left(body, at.lineno, key=lambda s: s.end_lineno or 0)
         block = peers = body[imports.start : min(imports.stop, earlier)]
         if module in sys.stdlib_module_names:

@@ -8,21 +8,37 @@ from typing import Any, NamedTuple
 
 from jaxstatic_lint.syntax.decoding import normalise_line_ends
 from jaxstatic_lint.syntax.errors import TextError
-from jaxstatic_lint.syntax.limits import MAX_CODE_SIZE, check_size
-from jaxstatic_lint.syntax.magics import to_python
+from jaxstatic_lint.syntax.limits import MAX_CODE_SIZE, check_depth, check_size
+from jaxstatic_lint.syntax.magics import first_indent, to_python
+from jaxstatic_lint.syntax.parsing import parse_text
 
 _FUTURE_ANNOTATIONS = "from __future__ import annotations"
 _FUTURE_IMPORT = re.compile(r"^from __future__ import [\w, ]++(?=#|$)", re.MULTILINE)
-# Atomic, because in early Python 3.11 a possessive group keeps what a failed repetition consumed.
-_INDENTED_START = re.compile(r"(?>(?:[ \t]*+(?:#[^\n]*+)?\n)*)[ \t]++[^#\s]")
+_LANGUAGE_FIELDS = (
+    ("kernelspec", "language"),
+    ("language_info", "name"),
+    ("application/vnd.databricks.v1+notebook", "language"),
+    ("jupytext", "main_language"),
+)
+# A Python kernel can have any name, so it is the others that are listed, by the names they install under.
+_OTHER_KERNEL = re.compile(
+    r"(?:ir|r|xr|ark|julia|bash|zsh|powershell|octave|matlab|x?sql(?:ite)?|scala|spark|sparkr|java|kotlin|groovy"
+    r"|clojure|javascript|typescript|tslab|jslab|deno|ruby|rust|gophernotes|gonb|x?cpp|c|i?haskell|ocaml|lua"
+    r"|swift|sagemath|wolframlanguage|maxima|stata|sas|\.net)(?:kernel)?(?:[-_.]?\d.*)?"
+    r"|(?:julia|\.net|ocaml|apache_toree)[-_].*"
+)
 
 
 class Cell(NamedTuple):
-    """`number` counts all cells from 1. `lines` are the user's; the first is `first_row` of the module."""
+    """`number` counts all cells from 1. `lines` are the user's; the first is `first_row` of the module.
+
+    A cell with an `error`, whose row is the cell's own, is blank in the module.
+    """
 
     number: int
     first_row: int
     lines: list[str]
+    error: TextError | None = None
 
 
 def is_notebook(path: str) -> bool:
@@ -45,13 +61,25 @@ def read_notebook(document: str) -> tuple[str, tuple[Cell, ...]]:
         if any("annotations" in statement for statement in _FUTURE_IMPORT.findall(code)):
             preamble = _FUTURE_ANNOTATIONS
         # IPython accepts a cell that is indented as a whole.
-        parts += [
-            "if True:" if _INDENTED_START.match(code) else f"# cell {number}",
-            _FUTURE_IMPORT.sub("pass", code),
-        ]
-        cells.append(Cell(number, row + 2, source.split("\n")))
+        header = "if True:" if first_indent(code) else f"# cell {number}"
+        part = header + "\n" + _FUTURE_IMPORT.sub("pass", code)
+        error = _error_in(part)
+        parts.append("\n" * part.count("\n") if error else part)
+        cells.append(Cell(number, row + 2, source.split("\n"), error))
         row += 1 + len(cells[-1].lines)
     return "\n".join([preamble, *parts, ""]), tuple(cells)
+
+
+def _error_in(part: str) -> TextError | None:
+    """Jupyter compiles each cell by itself. `part` is a cell below our header line."""
+    header, _, code = part.partition("\n")
+    # The parser's messages quote rows, which are the cell's only without the header.
+    text, shift = (code, 0) if header.startswith("#") else (part, 1)
+    try:
+        check_depth(parse_text(text + "\n"), [*text.split("\n"), ""])
+    except TextError as error:
+        return TextError(error.reason, error.row - shift, error.column)
+    return None
 
 
 def _load(document: str) -> dict[str, Any]:
@@ -69,10 +97,7 @@ def _load(document: str) -> dict[str, Any]:
 
 
 def _python_sources(notebook: dict[str, Any]) -> dict[int, str]:
-    metadata = notebook.get("metadata")
-    if not _is_python(
-        _field(metadata, "kernelspec", "language") or _field(metadata, "language_info", "name")
-    ):
+    if not _has_python_kernel(notebook.get("metadata")):
         return {}
     sources = {}
     for number, cell in enumerate(notebook["cells"], 1):
@@ -92,6 +117,12 @@ def _field(value: object, *keys: str) -> object:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _has_python_kernel(metadata: object) -> bool:
+    if language := next(filter(None, (_field(metadata, *keys) for keys in _LANGUAGE_FIELDS)), None):
+        return _is_python(language) or language == "pyspark"
+    return not _OTHER_KERNEL.fullmatch(str(_field(metadata, "kernelspec", "name")).lower())
 
 
 def _is_python(language: object) -> bool:

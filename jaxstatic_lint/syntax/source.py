@@ -12,6 +12,7 @@ from jaxstatic_lint.findings import Position, Span
 from jaxstatic_lint.syntax.decoding import decode
 from jaxstatic_lint.syntax.errors import TextError, UnreadableError
 from jaxstatic_lint.syntax.limits import MAX_CODE_SIZE, MAX_NOTEBOOK_SIZE, check_depth, check_size
+from jaxstatic_lint.syntax.marimo import as_script
 from jaxstatic_lint.syntax.notebook import Cell, is_notebook, read_notebook
 from jaxstatic_lint.syntax.parsing import parse_text
 from jaxstatic_lint.syntax.stack import with_deep_stack
@@ -62,16 +63,30 @@ class SourceText:
 
         return Span(self.path, within_cell(start), within_cell(end), cell.number)
 
+    def broken_cells(self) -> list[UnreadableError]:
+        """Why each cell that cannot be parsed was left out of `text`."""
+        errors = []
+        for cell in self.cells:
+            if cell.error:
+                position = _nearest_position(cell.error, cell.lines)
+                span = Span(self.path, position, position, cell.number)
+                errors.append(UnreadableError(cell.error.reason, span))
+        return errors
+
     def _cell(self, span: Span) -> Cell | None:
         return next((cell for cell in self.cells if cell.number == span.cell), None)
 
 
 class Source(SourceText):
-    """`text` is the Python that `tree` describes. Nobody changes the tree."""
+    """`text` is the Python that `written` describes. Nobody changes the trees.
+
+    `tree` is what runs. It is `written` itself, but for a marimo notebook, whose cells it puts in order.
+    """
 
     def __init__(self, path: str, text: str, tree: ast.Module, cells: tuple[Cell, ...] = ()) -> None:
         super().__init__(path, text, cells)
-        self.tree = tree
+        self.written = tree
+        self.tree = as_script(tree)
 
     def span(self, node: ast.AST, last: ast.AST | None = None) -> Span:
         """From the start of `node` to the end of `last`, or of `node` itself."""
@@ -118,12 +133,16 @@ def parse_source(path: str, content: bytes | str, known: tuple[str, ast.Module] 
     return with_deep_stack(_parse, unparsed, known[1] if known and known[0] == unparsed.text else None)
 
 
+def _nearest_position(error: TextError, lines: list[str]) -> Position:
+    row = min(max(error.row, 1), len(lines))
+    return Position(row, min(max(error.column, 1), len(lines[row - 1]) + 1))
+
+
 def _parse(unparsed: SourceText, tree: ast.Module | None) -> Source:
     try:
         tree = check_depth(tree or parse_text(unparsed.text), unparsed.lines)
         return Source(unparsed.path, unparsed.text, tree, unparsed.cells)
     except TextError as error:
-        reason, row = error.reason, min(max(error.row, 1), len(unparsed.lines))
-        position = Position(row, min(max(error.column, 1), len(unparsed.lines[row - 1]) + 1))
+        reason, position = error.reason, _nearest_position(error, unparsed.lines)
     # Not chained: that would keep a tree that is too deep alive, to be freed on the caller's small stack.
     raise UnreadableError(reason, unparsed.text_span(position, position))

@@ -31,14 +31,6 @@ class _DeepThread(threading.Thread):
             finally:
                 threading.stack_size(previous)
 
-    def interrupt(self) -> None:
-        import ctypes
-
-        if self.ident is not None:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(self.ident), ctypes.py_object(KeyboardInterrupt)
-            )
-
 
 @contextmanager
 def _raised_recursion_limit() -> Iterator[None]:
@@ -53,20 +45,13 @@ def _raised_recursion_limit() -> Iterator[None]:
             sys.setrecursionlimit(_replaced_limits.pop())
 
 
-def _in_large_frame(function: Callable[[], _T]) -> _T:
-    return function()
-
-
-# CPython maps and unmaps a 16 KB chunk of frames each time that a recursion crosses a chunk's end. A frame
-# of just over 512 KB gets a chunk of 1 MB, whose other half holds the frames that follow.
-_in_large_frame.__code__ = _in_large_frame.__code__.replace(co_stacksize=1 << 16)
-
-
 def with_deep_stack(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
     """Call `function` with room for `RECURSION_LIMIT` frames. A nested call costs nothing.
 
     Python 3.12 and later cap recursion that passes through C (`map`, a generator given to `tuple`,
     `__init__`) at some hundreds of levels whatever we do. Plain calls and comprehensions are not capped.
+
+    Ctrl-C is raised in the caller at once. The call is abandoned: it ends by itself, or with the process.
     """
     if isinstance(threading.current_thread(), _DeepThread):
         return function(*args, **kwargs)
@@ -77,24 +62,17 @@ def with_deep_stack(function: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.
     def run() -> None:
         try:
             with _raised_recursion_limit():
-                results.append(_in_large_frame(lambda: function(*args, **kwargs)))
+                results.append(function(*args, **kwargs))
         except BaseException as error:
             errors.append(error)
         finally:
             finished.set()
 
     thread = _DeepThread(target=run, daemon=True)
-    try:
-        thread.start()
-        # A signal that comes just before the wait, or to the other thread, does not end the wait.
-        while not finished.wait(0.1):
-            pass
-    except BaseException:
-        # Ctrl-C reaches only the main thread: pass it on, or the work would go on unseen.
-        if not finished.is_set() and thread.is_alive():
-            thread.interrupt()
-            finished.wait(1)
-        raise
+    thread.start()
+    # A signal that comes just before the wait, or to the other thread, does not end the wait.
+    while not finished.wait(0.1):
+        pass
     thread.join()
     if errors:
         raise errors.pop()

@@ -82,7 +82,7 @@ class Verifier:
 
     def run_files(self, named: Collection[str], others: Collection[str] = ()) -> Report:
         """Run the files with findings and the `named` ones; then, if need be, callers among `others`."""
-        unreadable = {f.span.filename for f in self._findings if f.code == UNREADABLE}
+        unreadable = {f.span.filename for f in self._findings if f.code == UNREADABLE and not f.span.cell}
         flagged = {self._findings[target["number"]].span.filename for target in self._targets}
         first = sorted(flagged.union(named) - unreadable)
         self._run_all(first)

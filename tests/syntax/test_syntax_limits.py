@@ -122,22 +122,19 @@ def test_the_limit_stays_raised_until_the_last_thread_is_done():
 
 
 @pytest.mark.parametrize("receiver", ["main_thread", "current_thread"])
-def test_ctrl_c_stops_the_work_whichever_thread_gets_it(receiver):
+def test_ctrl_c_ends_the_process_whichever_thread_gets_it(receiver):
     program = f"""
 from jaxstatic_lint.syntax.stack import with_deep_stack
 import signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 def work():
-    try:
-        time.sleep(0.1)
-        signal.pthread_kill(threading.{receiver}().ident, signal.SIGINT)
-        while True: pass
-    finally:
-        print("stopped")
+    time.sleep(0.1)
+    signal.pthread_kill(threading.{receiver}().ident, signal.SIGINT)
+    while True: pass
 try:
     with_deep_stack(work)
 except KeyboardInterrupt:
     print("interrupted")
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=30)
-    assert done.stdout == "stopped\ninterrupted\n"
+    assert done.stdout == "interrupted\n"
