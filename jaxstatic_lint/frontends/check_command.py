@@ -11,7 +11,7 @@ from typing import TextIO
 from jaxstatic_lint.api import check_files
 from jaxstatic_lint.frontends.arguments import Parser
 from jaxstatic_lint.frontends.terminal import ProgressBar, complain, paint, plural, relative, wants_colour
-from jaxstatic_lint.project.baseline import Baseline
+from jaxstatic_lint.project.baseline import Baselines
 from jaxstatic_lint.project.cache import default_cache_dir
 from jaxstatic_lint.project.discovery import Discovery, discover
 from jaxstatic_lint.project.errors import UsageError
@@ -50,7 +50,7 @@ def build_parser() -> Parser:
     add("--unsafe-fixes", action="store_true", help="with --fix or --diff, take the other fixes too")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
     add("--baseline", metavar="FILE", help="hide the findings that are listed in this file")
-    add("--write-baseline", action="store_true", help="list today's findings in the --baseline file")
+    add("--write-baseline", action="store_true", help="list today's findings in the baseline")
     add("--cache-dir", metavar="DIR", help="keep the cache here, not in the user's cache folder")
     add("--no-cache", action="store_true", help="neither read nor write the cache")
     add("--jobs", type=int, metavar="N", help="the number of processes (default: up to one for each core)")
@@ -65,8 +65,8 @@ def _parse(argv: list[str]) -> Namespace:
         arguments.paths = ["-" if arguments.stdin_filename else "."]
     if arguments.paths != ["-"] and ("-" in arguments.paths or arguments.stdin_filename):
         raise UsageError("stdin (`-`, --stdin-filename) cannot be checked together with other paths")
-    if arguments.write_baseline and not arguments.baseline:
-        raise UsageError("--write-baseline needs --baseline FILE")
+    if arguments.baseline == "":
+        raise UsageError("--baseline needs the name of a file")
     if arguments.write_baseline and (arguments.fix or arguments.diff):
         raise UsageError("--write-baseline cannot be combined with --fix or --diff")
     return arguments
@@ -78,10 +78,8 @@ class _Run:
         self._settings = SettingsFinder(
             select=arguments.select, ignore=arguments.ignore, exclude=arguments.exclude
         )
-        self._baseline = None
+        self._baselines = Baselines(self._settings, arguments.baseline, may_be_new=arguments.write_baseline)
         self._hidden = 0
-        if arguments.baseline is not None:
-            self._baseline = Baseline(arguments.baseline, may_be_new=arguments.write_baseline)
         self._cache_dir = None if arguments.no_cache else arguments.cache_dir or default_cache_dir()
         self.stdin: dict[str, bytes] = {}
         if arguments.paths == ["-"]:
@@ -103,17 +101,16 @@ class _Run:
                 jobs=self._arguments.jobs,
                 progress=progress,
             )
-        if self._baseline and not self._arguments.write_baseline:
-            left = self._baseline.subtract(result)
+        if not self._arguments.write_baseline:
+            left = self._baselines.subtract(result)
             self._hidden = len(result.findings) - len(left.findings)
             return left
         return result
 
     def write_baseline(self, result: Result) -> int:
-        assert self._baseline
-        self._baseline.write(result, self._settings)
+        written = self._baselines.write(result)
         self._print_troubles(result)
-        print(f"Wrote {plural(len(result.findings), 'finding')} to the baseline.", file=sys.stderr)
+        print(f"Wrote {plural(written, 'finding')} to the baseline.", file=sys.stderr)
         return 2 if result.failures else 0
 
     def fix(self, result: Result) -> int:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from jaxstatic_lint.findings import Finding
@@ -87,6 +87,45 @@ class Baseline:
         source = re.split(r"\s#", result.lines.get(finding.span, ""), maxsplit=1)[0].strip()
         entry = finding.witness.entry.qualname if finding.witness else ""
         return Accepted(self._name(finding.span.filename), finding.code, source, entry)
+
+
+class Baselines:
+    """Gives each file its baseline: the one that is `named`, or else the one in its settings."""
+
+    def __init__(
+        self, settings: SettingsFinder, named: str | None = None, *, may_be_new: bool = False
+    ) -> None:
+        self._settings = settings
+        self._may_be_new = may_be_new
+        self._named = None if named is None else Baseline(named, may_be_new=may_be_new)
+
+    def subtract(self, result: Result) -> Result:
+        parts = (baseline.subtract(part) if baseline else part for baseline, part in self._split(result))
+        left = {id(finding) for part in parts for finding in part.findings}
+        return result._replace(findings=tuple(item for item in result.findings if id(item) in left))
+
+    def write(self, result: Result) -> int:
+        """Returns how many findings were accepted."""
+        parts = [(baseline, part) for baseline, part in self._split(result) if baseline]
+        if not parts:
+            raise UsageError("--write-baseline needs --baseline FILE, or the `baseline` setting")
+        for baseline, part in parts:
+            baseline.write(part, self._settings)
+        return sum(len(part.findings) for _, part in parts)
+
+    def _split(self, result: Result) -> Iterator[tuple[Baseline | None, Result]]:
+        if self._named:
+            yield self._named, result
+            return
+        groups: dict[str | None, set[str]] = {}
+        for path in (*result.files, *(finding.span.filename for finding in result.findings)):
+            groups.setdefault(self._settings.for_file(path).baseline, set()).add(path)
+        for name, files in groups.items():
+            part = result._replace(
+                findings=tuple(finding for finding in result.findings if finding.span.filename in files),
+                files=tuple(path for path in result.files if path in files),
+            )
+            yield (Baseline(name, may_be_new=self._may_be_new) if name else None), part
 
 
 def _serialise(accepted: Iterable[Accepted]) -> bytes:

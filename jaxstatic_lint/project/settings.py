@@ -13,11 +13,20 @@ from jaxstatic_lint.project.selection import enabled_codes, parse_selectors
 from jaxstatic_lint.project.text import decode, read_if_present
 
 TABLE = "jaxstatic-lint"
-KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "source-roots", "jit-wrappers")
+KEYS = (
+    "select",
+    "extend-select",
+    "ignore",
+    "exclude",
+    "per-file-ignores",
+    "baseline",
+    "source-roots",
+    "jit-wrappers",
+)
 
 
 class Settings(NamedTuple):
-    """`path` is the `pyproject.toml` that they came from, if any. `source_roots` are absolute."""
+    """`path` is the `pyproject.toml` that they came from, if any. The other paths are absolute."""
 
     path: str | None = None
     codes: frozenset[str] = enabled_codes(None, (), ())
@@ -25,6 +34,7 @@ class Settings(NamedTuple):
     per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
     source_roots: tuple[str, ...] = ()
     jit_wrappers: tuple[str, ...] = ()
+    baseline: str | None = None
 
     def excludes(self, path: str, *, is_folder: bool = False) -> bool:
         return any(patterns.cover(path, is_folder=is_folder) for patterns in self.exclude)
@@ -121,6 +131,7 @@ class SettingsFinder:
             _per_file_ignores(folder, table.get("per-file-ignores", {})),
             tuple(_source_root(folder, root) for root in strings("source-roots")),
             tuple(_dotted_name(name) for name in strings("jit-wrappers")),
+            baseline=_baseline(folder, table["baseline"]) if "baseline" in table else None,
         )
 
 
@@ -191,6 +202,12 @@ def _per_file_ignores(folder: str, table: object) -> tuple[tuple[Patterns, tuple
         (_patterns(folder, [pattern]), parse_selectors(_strings(codes, f'{key}."{pattern}"'), key))
         for pattern, codes in table.items()
     )
+
+
+def _baseline(folder: str, name: object) -> str:
+    if not isinstance(name, str) or not name.strip():
+        raise UsageError(f"baseline: expected the name of a file, not {name!r}")
+    return os.path.normpath(os.path.join(folder, name.replace("\\", "/")))
 
 
 def _source_root(folder: str, root: str) -> str:

@@ -117,3 +117,19 @@ def test_a_malformed_baseline_is_used_or_refused_by_name(tmp_path_factory, conte
     except UsageError as error:
         assert str(error).startswith(f"{path}: ")
         assert "\n" not in str(error)
+
+
+def test_the_setting_gives_each_project_its_own_baseline(project):
+    table = '[tool.jaxstatic-lint]\nbaseline = "accepted.json"\n'
+    project.write({"one/pyproject.toml": table, "one/a.py": SHAPE, "two/b.py": BRANCH, "loose.py": SHAPE})
+    project.write({"two/pyproject.toml": table, "none.json": '{"version": 1, "findings": []}'})
+    assert "accepted.json: no such baseline" in one_line_error(project.run("check"))
+    assert project.run("check", "--write-baseline").stderr == "Wrote 2 findings to the baseline.\n"
+    assert [item["filename"] for item in json.loads(project.read("two/accepted.json"))["findings"]] == [
+        "b.py"
+    ]
+    assert project.brief() == [("loose.py", 7, "JXS201")]
+    assert len(project.brief("--baseline", "none.json")) == 3
+
+    project.configure("baseline = true")
+    assert "baseline: expected the name of a file" in one_line_error(project.run("check"))
