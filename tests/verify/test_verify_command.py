@@ -52,9 +52,17 @@ def test_json_is_that_of_check_with_the_verdict_added():
     assert (surprise["code"], surprise["verdict"], surprise["location"]["row"]) == (None, "unpredicted", 6)
 
 
-def test_a_kernel_for_an_accelerator_runs_on_the_cpu():
-    text = """
-        from jax.experimental.pallas import pallas_call
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "from jax.experimental.pallas import pallas_call",
+        "from jax import pallas; pallas_call = pallas.pallas_call",
+        "import jax.pallas; pallas_call = jax.pallas.pallas_call",
+    ],
+)
+def test_a_kernel_for_an_accelerator_runs_on_the_cpu(spelling):
+    text = f"""
+        {spelling}
         def double(x_ref, out_ref):
             out_ref[...] = 2 * x_ref[...]
         def unloaded(x_ref, out_ref):
@@ -64,9 +72,8 @@ def test_a_kernel_for_an_accelerator_runs_on_the_cpu():
         assert x.sum() == 8
         pallas_call(unloaded, out_shape=shape)(x)
         """
-    Program("main.py", text)
-    status, [found] = as_json()
-    assert (status, found["code"], found["evidence"]) == (0, "JXS404", "observed")
+    finding = Program("main.py", text).finding("JXS404", "x_ref + x_ref", raises=("Exception",))
+    assert outcomes(run_verifier([finding]).verdicts) == ["confirmed observed"]
 
 
 def test_a_command_is_watched():

@@ -14,7 +14,6 @@ from pathlib import Path
 from unittest import mock
 
 from jaxstatic_lint.api import check_paths
-from jaxstatic_lint.catalogue import RULES
 from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witness
 from jaxstatic_lint.frontends.terminal import place
 from jaxstatic_lint.syntax.source import parse_source
@@ -53,11 +52,10 @@ class Program:
         return self.source.text_span(*(Position(len(rows), len(rows[-1]) + 1) for rows in ends))
 
     def finding(self, code, at, *, sites=None, calls=(), raises=None, subject="", **entry):
-        rule = RULES[code]
         return Finding(
             code,
-            rule.name,
-            rule.severity,
+            "",
+            "error",
             "made by hand",
             "",
             self.span(at),

@@ -113,8 +113,14 @@ class Namer:
 class Annotations:
     """Candidates for a parameter from its type, likeliest first. None fits a string: that would be a flag."""
 
-    def __init__(self, namer: Namer, scope: dict[str, Any], owner: tuple[str, object] | None = None) -> None:
-        """`owner` is the text and the value of the instance whose method is to be called."""
+    def __init__(
+        self, namer: Namer, scope: dict[str, Any], owner: tuple[str, object] | None, *, distinct_sizes: bool
+    ) -> None:
+        """`owner` is the text and the value of the instance whose method is to be called.
+
+        With `distinct_sizes`, each of jaxtyping's names for a dimension gets a size of its own.
+        """
+        self._sizes: dict[str, int] | None = {} if distinct_sizes else None
         self.namer = namer
         self._scope = scope
         self._owner = owner
@@ -144,7 +150,7 @@ class Annotations:
             return self._sequences(origin or annotation, members, inner)
         if (origin or annotation) is abc.Callable:
             return [FUNCTION]
-        if arrays := _arrays(annotation, name):
+        if arrays := _arrays(annotation, name, self._size_of):
             return arrays
         if (
             inspect.isclass(annotation)
@@ -153,6 +159,11 @@ class Annotations:
         ):
             return self._instances(annotation, depth)
         return None
+
+    def _size_of(self, dimension: Any) -> int:
+        if self._sizes is None or not hasattr(dimension, "name"):
+            return getattr(dimension, "size", SIZE)
+        return self._sizes.setdefault(dimension.name, SIZE + len(self._sizes))
 
     def _evaluated(self, annotation: Any) -> Any:
         annotation = getattr(annotation, "__forward_arg__", annotation)
@@ -246,9 +257,9 @@ def _is_subclass(value: object, base: type) -> bool:
     return inspect.isclass(value) and issubclass(value, base)
 
 
-def _arrays(annotation: Any, name: str) -> list[str]:
+def _arrays(annotation: Any, name: str, size_of: abc.Callable[[Any], int]) -> list[str]:
     if hasattr(annotation, "dims") and hasattr(annotation, "dtypes"):  # From jaxtyping.
-        sizes = [getattr(dim, "size", SIZE) for dim in annotation.dims]
+        sizes = [size_of(dim) for dim in annotation.dims]
         kinds = [
             dtype
             for dtype in _DTYPES.values()

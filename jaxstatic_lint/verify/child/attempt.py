@@ -13,14 +13,14 @@ from types import FrameType
 from typing import Any
 
 from .arguments import SPY
-from .error_witnesses import ErrorWitness, LeakWitness
 from .errors import Kind, kind_of
 from .frames import entries, instruction_span, is_users, path_of, peek
 from .journal import Claim, mention
 from .places import Sources, Target, header_rows
 from .tracers import is_jitted, jax
-from .watcher import Watcher, witness_for
-from .witness import Witness
+from .watcher import Watcher
+from .witnesses.base import Witness, witness_for
+from .witnesses.raising import ErrorWitness
 
 ABSTRACTLY = "__abstractly__"
 IMPORTS = {"jax": "jax", "jnp": "jax.numpy", "np": "numpy", "collections": "collections"}
@@ -67,8 +67,8 @@ def attempt(watcher: Watcher, target: Target, module_names: dict[str, Any], line
             result.progress = tuple(entry.tb_lasti for entry in trail)
             if isinstance(witness, ErrorWitness) and callees and not trail:
                 witness.raised_by_call(callees[-1], error)
-            if isinstance(witness, LeakWitness):
-                witness.used(error)
+            if isinstance(witness, ErrorWitness):
+                witness.raised_by_made_up_line(error)
             if kind_of(error) is Kind.CONDITION and isinstance(error, ValueError):
                 # It is about the size of our array, and a concrete one would have got it too.
                 result.claims.pop("confirmed", None)

@@ -69,7 +69,8 @@ def spell(slots: Sequence[Slot], choice: Sequence[str]) -> str:
 
 
 class Filler:
-    def __init__(self, namer: Namer, file: File) -> None:
+    def __init__(self, namer: Namer, file: File, *, distinct_sizes: bool) -> None:
+        self._distinct_sizes = distinct_sizes
         self._namer = namer
         self._file = file
 
@@ -85,7 +86,9 @@ class Filler:
             if inspect.ismethod(callee.value)
             else None
         )
-        annotations = Annotations(self._namer, scope, owner if owner and owner[0] else None)
+        annotations = Annotations(
+            self._namer, scope, owner if owner and owner[0] else None, distinct_sizes=self._distinct_sizes
+        )
         sites = self._call_sites(callee, parameters)
         slots = []
         for parameter in parameters:

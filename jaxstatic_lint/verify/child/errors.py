@@ -9,7 +9,7 @@ from __future__ import annotations
 import dis
 import re
 from collections.abc import Iterator
-from enum import Enum
+from enum import Enum, auto
 from types import FrameType, TracebackType
 
 from .frames import entries, is_in_jax, is_users, path_of
@@ -18,31 +18,28 @@ from .tracers import is_tracer
 
 
 class Kind(Enum):
-    """The value lists the rules that an error of this kind can be evidence for."""
-
-    UNHASHABLE = "101"
-    HASHED_TRACER = "101 102 105 201 302 401 404"
-    MARKING = "103"
-    NOT_AN_ARRAY = "104 105 401 404"
-    MASK = "105 203"
-    CONDITION = "105 301 302 401 404"
-    CONVERSION = "105 201 202 302 401 404"
-    NOT_CONCRETE = "105 201 202 203 301 302 401 404"
-    RECURSION = "303"
-    KERNEL_SIGNATURE = "402"
-    CAPTURE = "403"
-    REF = "401 404"
-    IMMUTABLE = "501"
-    LEAK = "502"
-    TRACED_OPTION = "102 105"
-    REVERSE_MODE = "503"
+    UNHASHABLE = auto()
+    HASHED_TRACER = auto()
+    MARKING = auto()
+    NOT_AN_ARRAY = auto()
+    MASK = auto()
+    CONDITION = auto()
+    CONVERSION = auto()
+    NOT_CONCRETE = auto()
+    RECURSION = auto()
+    KERNEL_SIGNATURE = auto()
+    CAPTURE = auto()
+    REF = auto()
+    IMMUTABLE = auto()
+    LEAK = auto()
+    TRACED_OPTION = auto()
+    REVERSE_MODE = auto()
     # Good enough to confirm a prediction, but not to report by itself.
-    MENTIONS_TRACER = "105 201 202 203 302 401 404"
-
-    def supports(self, code: str) -> bool:
-        return code.removeprefix("JXS") in self.value.split()
+    MENTIONS_TRACER = auto()
 
 
+# What a tracer causes where Python or JAX wants a concrete value.
+NEEDS_A_VALUE = (Kind.CONVERSION, Kind.NOT_CONCRETE, Kind.MENTIONS_TRACER)
 _BY_CLASS = {
     "RecursionError": Kind.RECURSION,
     "UnexpectedTracerError": Kind.LEAK,

@@ -12,9 +12,12 @@ from typing import Any
 
 from .tracers import jax
 
+# Every public spelling takes its launchers from these.
 _LAUNCHERS = {
-    "jax.experimental.pallas": ("pallas_call", "kernel", "core_map"),
-    "jax.experimental.pallas.mosaic_gpu": ("kernel",),
+    "jax._src.pallas.pallas_call": ("pallas_call",),
+    "jax._src.pallas.helpers": ("kernel",),
+    "jax._src.pallas.core": ("core_map",),
+    "jax._src.pallas.mosaic_gpu.core": ("kernel",),
 }
 
 
@@ -43,7 +46,14 @@ def _patch(module: ModuleType) -> None:
     for name in _LAUNCHERS[module.__name__]:
         launcher = vars(module).get(name)
         if launcher and "interpret" in inspect.signature(launcher).parameters:
-            setattr(module, name, _interpreted(launcher))
+            patched = _interpreted(launcher)
+            for holder in (module, *_public_modules()):
+                vars(holder).update({key: patched for key, held in vars(holder).items() if held is launcher})
+
+
+def _public_modules() -> list[ModuleType]:
+    prefixes = ("jax.pallas", "jax.experimental.pallas")
+    return [module for name, module in list(sys.modules.items()) if name.startswith(prefixes)]
 
 
 def _interpreted(launcher: Callable[..., Any]) -> Callable[..., Any]:

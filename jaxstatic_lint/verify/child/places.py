@@ -10,6 +10,7 @@ from typing import Any
 
 from .frames import path_of
 from .journal import mention
+from .registry import REGISTERED
 
 Point = tuple[int, int]
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -41,6 +42,22 @@ def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
         yield (current := pending.pop())
         if not isinstance(current, Scope):
             pending += ast.iter_child_nodes(current)
+
+
+def stored_in(statement: ast.stmt) -> list[ast.expr]:
+    """What holds the value that a statement stores: `a.b` of `a.b[k] = v` or `a.b.append(v)`."""
+    holders: list[ast.expr] = []
+    for node in ast.walk(statement):
+        holder = None
+        if isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", None), ast.Store):
+            holder = node
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            holder = getattr(node.value.func, "value", None)
+        while isinstance(holder, ast.Subscript):
+            holder = holder.value
+        if isinstance(holder, ast.Name | ast.Attribute):
+            holders.append(holder)
+    return holders
 
 
 def parse(text: str, path: str) -> ast.Module:
@@ -117,6 +134,11 @@ class Spot:
         return None
 
     @property
+    def function_around(self) -> ast.FunctionDef | None:
+        scopes = (self.scope, *self.file.ancestors(self.scope))
+        return next((scope for scope in scopes if isinstance(scope, ast.FunctionDef)), None)
+
+    @property
     def within_statement(self) -> list[ast.AST]:
         """`node`, then its ancestors up to the statement or the lambda that it is in."""
         chain = [self.node]
@@ -159,6 +181,7 @@ class Target:
     def __init__(self, fields: dict[str, Any], sources: Sources) -> None:
         self.number: int = fields["number"]
         self.code: str = fields["code"]
+        self.rule = REGISTERED[self.code]
         self.raises: list[str] = fields["raises"]
         self.subject: str = fields["subject"]
         self.fault = sources.spot(fields["fault"])

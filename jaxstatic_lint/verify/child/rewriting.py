@@ -6,12 +6,10 @@ import ast
 import textwrap
 from typing import Any, cast
 
-from .error_witnesses import stored_in
-from .places import Point, Target, end_of, header_rows, start_of, walk_scope
+from .places import Point, Target, end_of, header_rows, start_of, stored_in, walk_scope
 
 STEPPER = "__jaxstatic__"
 _Definition = ast.FunctionDef | ast.ClassDef
-_TAKES_STAND_IN = ("JXS102", "JXS2", "JXS301", "JXS302")
 
 
 def rewrite(tree: ast.Module, path: str, targets: list[Target], last_row: int, *, functions: bool) -> None:
@@ -81,7 +79,7 @@ class _Rewriter:
         )
 
     def _with_second_chance(self, statement: ast.stmt, key: object, local_names: set[str]) -> list[ast.stmt]:
-        targets = [t for t in self._targets_in(statement) if t.code.startswith(_TAKES_STAND_IN)]
+        targets = [t for t in self._targets_in(statement) if t.rule.takes_stand_in]
         numbers = tuple(target.number for target in targets)
         if not isinstance(statement, ast.If | ast.For | ast.While):
             is_simple = not hasattr(statement, "body") and not hasattr(statement, "cases")

@@ -11,13 +11,10 @@ from .frames import users_stack, values_in
 from .places import Comprehension, Spot, Target, start_of, walk_scope
 from .tracers import is_tracing, tracers_in
 
-# These raise outside any transform too.
-EAGER_RULES = frozenset({"JXS101", "JXS103", "JXS104", "JXS402", "JXS501"})
-
 
 def detour(target: Target, frame: FrameType, have_run: Collection[Spot]) -> str | None:
     """How the way to `frame`, which is at the fault, differs from the predicted one; None if it does not."""
-    needs_trace = target.code not in EAGER_RULES
+    needs_trace = target.rule.needs_trace
     if needs_trace and not is_tracing():
         return "eagerly, outside any transform"
     callers = list(users_stack(frame))

@@ -15,12 +15,12 @@ from collections.abc import Callable
 from types import FrameType, TracebackType
 from typing import Any
 
-from .error_witnesses import ErrorWitness
 from .errors import is_tracing_error
 from .frames import entries, is_users, path_of
 from .journal import mention
 from .tracers import is_tracer, is_tracing, jax, tracers_in
 from .watcher import Watcher, predictions_of
+from .witnesses.raising import ErrorWitness
 
 _BRANCH_PARAMETERS = {"true_fun", "false_fun", "branches"}
 

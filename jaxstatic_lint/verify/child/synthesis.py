@@ -12,20 +12,20 @@ import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
 from .arguments import ARRAYS, KEY, SIZE, SPY, Namer, for_pasting, is_array, resized, spied
 from .attempt import ABSTRACTLY, IMPORTS, Attempt, attempt
 from .calls import Callee, CannotCall, Filler, Slot, spell
-from .error_witnesses import stored_in
 from .errors import kind_of
 from .frames import UNKNOWN, attribute, real_path, wrapped_functions
 from .journal import Claim, message_of, summary
 from .places import File, Function, Scope, Spot, Target
-from .route import EAGER_RULES
 from .tracers import is_tracer, jax
 from .watcher import Watcher, predictions_of
+from .witnesses.raising import ErrorWitness, RaisedWitness
 
 MOST_ATTEMPTS = 80
 _INSTANCE, _RESULT = "instance", "made"
@@ -109,7 +109,10 @@ class _Search:
         self._file = file
         self._names = names
         self._seen = seen
-        self._filler = Filler(Namer(names), file)
+        self._expects_error = issubclass(target.rule.witness, ErrorWitness)
+        # The sizes and dtypes that we invent can cause, or hide, such a rule's error.
+        self._is_about_sizes = issubclass(target.rule.witness, RaisedWitness)
+        self._filler = Filler(Namer(names), file, distinct_sizes=self._is_about_sizes)
         self._attempts_left = MOST_ATTEMPTS
         self._may_be_cached = True
         self._verdicts: dict[str, tuple[str, tuple[str, ...]]] = {}
@@ -138,11 +141,9 @@ class _Search:
         target = self._target
         functions = [target.function or target.fault.defined]
         if target.transform:
-            functions.append(self._function_around(target.transform))
+            functions.append(target.transform.function_around)
         if target.entry_kind == "module" or target.code == "JXS602":
-            functions += [
-                spot.defined or self._function_around(spot) for spot in (*target.steps, target.fault)
-            ]
+            functions += [spot.defined or spot.function_around for spot in (*target.steps, target.fault)]
         return [
             f for f in dict.fromkeys(functions) if f and (f in self._file.parents or f is target.function)
         ]
@@ -151,17 +152,10 @@ class _Search:
         """The entry may be another file's: a method that a class inherits, or a function that it imports."""
         return self._file if node in self._file.parents else self._target.entry.file
 
-    def _function_around(self, spot: Spot) -> Function | None:
-        return next(
-            (n for n in (spot.scope, *spot.file.ancestors(spot.scope)) if isinstance(n, ast.FunctionDef)),
-            None,
-        )
-
     def _callees(self, function: Function) -> Iterator[Callee]:
         """What can be called to run `function`: under its transform, if the finding needs one."""
         target = self._target
         is_entry = function is target.function and target.entry_kind == "transformed"
-        needs_wrapper = is_entry or (target.entry_kind == "module" and target.code not in EAGER_RULES)
         home = self._home_of(function)
         bare = []
         for holder in self._holders(home.scope_of(function)):
@@ -175,7 +169,7 @@ class _Search:
                     yield holder
         if is_entry and target.transform and target.transform.file is self._file:
             yield from self._applied_in_place(target.transform.node, function)
-        if not needs_wrapper or (not is_entry and target.code[3] != "5" and target.code != "JXS404"):
+        if not is_entry and not (target.entry_kind == "module" and target.rule.needs_transformed_callee):
             yield from bare
 
     def _applied_in_place(self, node: ast.AST, function: Function) -> Iterator[Callee]:
@@ -246,7 +240,7 @@ class _Search:
                 choices = _Choices(slots)
                 continue
             guessed = callee.guessed or any(map(Slot.is_guess, slots, choice))
-            self._weigh(outcome, guessed, lambda: self._rival(slots, choice, lines))
+            self._weigh(outcome, guessed, partial(self._rival, slots, choice, lines, outcome))
             if outcome.error is None and not is_goal:
                 return Callee(outcome.lines, result, outcome.namespace[result], guessed=guessed)
             if outcome.error is None:
@@ -263,32 +257,15 @@ class _Search:
 
     def _goal(self, callee: Callee, arguments: str) -> list[str]:
         """The call, and what else it takes to show this rule's fault."""
-        code = self._target.code
+        rule = self._target.rule
         call = f"{callee.text}({arguments})"
         owner, _, method = callee.text.rpartition(".")
         if owner == _INSTANCE and _is_unbound_linen(callee.value):
             call = f"{owner}.init({KEY}, {arguments}{', ' * bool(arguments)}method={method!r})"
-        elif code not in ("JXS601", "JXS602", "JXS603", "JXS604"):
+        elif not rule.needs_real_call:
             call = f"{ABSTRACTLY}({callee.text}){_END}({arguments})"
-        if code == "JXS604":
-            return [call, call]
-        if code == "JXS602":
-            return [call, *self._change_of_state(owner), call]
-        if code == "JXS502" and self._target.fault.statement:
-            holders = [ast.unparse(holder) for holder in stored_in(self._target.fault.statement)]
-            holders = [re.sub(r"^self\b", owner or "self", holder) for holder in holders]
-            return [call, *(f"jax.tree.map(jnp.negative, {holder})" for holder in holders)]
-        return [call]
-
-    def _change_of_state(self, owner: str) -> list[str]:
-        writer = self._function_around(self._target.sites[1])
-        if not isinstance(writer, ast.FunctionDef):
-            return []
-        is_method = isinstance(self._target.sites[1].file.scope_of(writer), ast.ClassDef)
-        parameters = writer.args.args[is_method : len(writer.args.args) - len(writer.args.defaults)]
-        # Any value will do that the state is unlikely to have already.
-        arguments = ", ".join("0.375" for _ in parameters)
-        return [f"{owner}.{writer.name}({arguments})" if is_method else f"{writer.name}({arguments})"]
+        lines: list[str] = rule.witness.made_up_lines(self._target, call, owner)
+        return lines
 
     def _attempt(self, lines: Sequence[str]) -> Attempt:
         # A cached trace would skip the line. A warning's witness must also be the one that saw the trace.
@@ -296,7 +273,7 @@ class _Search:
             importlib.import_module("jax").clear_caches()
         self._attempts_left -= 1
         outcome = attempt(self._watcher, self._target, self._names, lines)
-        self._may_be_cached = outcome.has_passed or outcome.error is None or self._target.code[3] == "6"
+        self._may_be_cached = outcome.has_passed or outcome.error is None or not self._expects_error
         return outcome
 
     def _weigh(self, outcome: Attempt, guessed: bool, rival: Callable[[], str | None]) -> None:
@@ -311,6 +288,8 @@ class _Search:
             else:
                 after = f", once we had stepped past the error at {outcome.stepped_past}"
                 self._note("confirmed", claims["confirmed"] + after * bool(outcome.stepped_past), lines)
+        elif "refuted" in claims and self._is_about_sizes:
+            self._note("inconclusive", "the line raised nothing with the arguments that we made up")
         elif "refuted" in claims and outcome.error and kind_of(outcome.error):
             self._note("inconclusive", f"the line ran, but the call then raised {summary(outcome.error)}")
         elif "refuted" in claims and (outcome.saw_tracer or not (guessed or SPY in "".join(lines))):
@@ -319,11 +298,20 @@ class _Search:
             self._note("inconclusive", claims["inconclusive"])
 
     def _rival(
-        self, slots: list[Slot], choice: Sequence[str], lines: Callable[[Sequence[str]], list[str]]
+        self,
+        slots: list[Slot],
+        choice: Sequence[str],
+        lines: Callable[[Sequence[str]], list[str]],
+        failed: Attempt,
     ) -> str | None:
         """A parameter for which another made-up value, as likely as ours, takes the error away."""
-        for index, slot in enumerate(slots):
-            for rival in slot.rivals(choice[index]) if not self._target.code.startswith("JXS6") else ():
+        for index, slot in enumerate(slots if self._expects_error else ()):
+            rivals = slot.rivals(choice[index])
+            if self._is_about_sizes and slot.is_guess(choice[index]):
+                sizes = _sizes_named(message_of(failed.error)) if failed.error else []
+                arrays = [text for text in slot.options if is_array(text)]
+                rivals += [*arrays, *(resized(text, size) for size in sizes for text in arrays)]
+            for rival in dict.fromkeys(rivals):
                 outcome = self._attempt(lines([*choice[:index], rival, *choice[index + 1 :]]))
                 # For a static parameter it is enough that the call goes another way: then it is a flag.
                 is_flag = not slot.is_traced and outcome.error is None and not is_array(rival)
@@ -357,9 +345,7 @@ class _Choices:
     def improved(self, choice: tuple[str, ...], complaint: str) -> None:
         """An error about shapes names the sizes that the code wants."""
         self._best = choice
-        shapes = re.findall(r"\([\d, ]+\)", complaint.partition("\n")[0])
-        sizes = {int(size) for shape in shapes for size in re.findall(r"\d+", shape)} - {0, 1, SIZE}
-        for size in sorted(sizes)[-2:]:
+        for size in _sizes_named(complaint):
             self._queue.append(tuple(resized(text, size) for text in choice))
         self._queue += self._uniform(choice)
 
@@ -379,6 +365,11 @@ class _Choices:
         if choice is not None:
             self._tried.add(choice)
         return choice
+
+
+def _sizes_named(complaint: str) -> list[int]:
+    shapes = re.findall(r"\([\d, ]+\)", complaint.partition("\n")[0])
+    return sorted({int(size) for shape in shapes for size in re.findall(r"\d+", shape)} - {0, 1, SIZE})[-2:]
 
 
 def _string_parameter(spot: Spot) -> str | None:

@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
-from . import error_witnesses, warning_witnesses
 from .errors import causes, is_tracing_error, why_it_stopped
 from .events import Interest, listen
 from .frames import (
@@ -27,19 +26,11 @@ from .frames import (
 from .journal import Claim, Journal, mention, summary
 from .pallas import interpret_on_cpu
 from .places import Sources, Spot, Target
+from .registry import REGISTERED
 from .tracers import is_tracing, jax, version
-from .witness import Witness
+from .witnesses.base import Witness, witness_for
+from .witnesses.raising import ErrorWitness
 
-JAX_PARTS = {"JXS603": "random", "JXS605": "numpy/array_methods"}
-_WITNESSES: dict[str, type[Witness]] = {
-    "JXS303": error_witnesses.RecursionWitness,
-    "JXS502": error_witnesses.LeakWitness,
-    "JXS601": warning_witnesses.RecompileWitness,
-    "JXS602": warning_witnesses.StaleStateWitness,
-    "JXS603": warning_witnesses.KeyReuseWitness,
-    "JXS604": warning_witnesses.FrozenWitness,
-    "JXS605": warning_witnesses.DroppedUpdateWitness,
-}
 # Marks on exceptions.
 _PREDICTED, _WHILE_TRACING = "_jaxstatic_predicted", "_jaxstatic_while_tracing"
 
@@ -54,12 +45,6 @@ def start(plan_path: str) -> None:
     interpret_on_cpu()
     atexit.register(current.finish)
     listen(current)
-
-
-def witness_for(target: Target, report: Callable[[Witness, Claim], None]) -> Witness:
-    if target.code in ("JXS101", "JXS104", "JXS105") and error_witnesses.parameter_of(target.fault):
-        return error_witnesses.ParameterWitness(target, report)
-    return _WITNESSES.get(target.code, error_witnesses.ErrorWitness)(target, report)
 
 
 def predictions_of(error: BaseException) -> set[int]:
@@ -82,7 +67,7 @@ class Watcher:
         self.on_call: Callable[[FrameType], None] | None = None
         self._waiting = list(plan["findings"])
         self._trial: dict[int, Witness] = {}
-        self._jax_parts = {JAX_PARTS[f["code"]] for f in self._waiting if f["code"] in JAX_PARTS}
+        self._jax_parts = {REGISTERED[f["code"]].witness.JAX_PART for f in self._waiting} - {""}
         self._spots: dict[str, dict[int, list[tuple[int, Spot]]]] = {}
         self._interests: dict[str, Interest] = {}
         self._has_spots: dict[tuple[str, CodeType], bool] = {}
@@ -106,7 +91,7 @@ class Watcher:
     @contextmanager
     def trial(self, witness: Witness) -> Iterator[None]:
         """While we make a call up, only `witness` reports. The others let us step past their errors."""
-        errors = [w.target for w in self.witnesses.values() if isinstance(w, error_witnesses.ErrorWitness)]
+        errors = [w.target for w in self.witnesses.values() if isinstance(w, ErrorWitness)]
         self._trial = {target.number: witness_for(target, lambda *_: None) for target in errors}
         self._trial[witness.target.number] = witness
         self.stepped_past = None
@@ -129,7 +114,7 @@ class Watcher:
 
     def finish(self) -> None:
         with suppress(Exception):  # A computation failed, or JAX is not fully imported.
-            if any(isinstance(w, _COMPILED_WITNESSES) for w in self.listening()):
+            if any(w.IS_CALLED_BACK for w in self.listening()):
                 jax().effects_barrier()
         for witness in self.listening():
             witness.finished()
@@ -219,12 +204,10 @@ class Watcher:
 
     def escaped(self, error: BaseException) -> None:
         """No code of the user's caught this."""
-        if isinstance(error, RecursionError):
-            # The overflow may have hit our own hook, which then missed the frames on its way up.
-            recursions = [w for w in self.listening() if isinstance(w, error_witnesses.RecursionWitness)]
-            _mark(error, [witness for witness in recursions if witness.overflowed(error)])
-            if not hasattr(error, _WHILE_TRACING) and not _passes_transform(error):
-                return
+        _mark(error, [w for w in self.listening() if isinstance(w, ErrorWitness) and w.escaped(error)])
+        is_overflow = isinstance(error, RecursionError)
+        if is_overflow and not hasattr(error, _WHILE_TRACING) and not _passes_transform(error):
+            return
         trail = [entry for entry in entries(error.__traceback__) if is_users(entry.tb_frame.f_code)]
         if self._trial or not trail or predictions_of(error) or not is_tracing_error(error):
             return
@@ -262,9 +245,6 @@ class Watcher:
         is_news = key not in self._said
         self._said.add(key)
         return is_news
-
-
-_COMPILED_WITNESSES = tuple(_WITNESSES[code] for code in ("JXS602", "JXS603", "JXS604"))
 
 
 def _passes_transform(error: BaseException) -> bool:

@@ -1,4 +1,4 @@
-"""The witnesses of the rules about code that runs, but is wrong or slow."""
+"""JXS6xx: code that runs, but is wrong or slow."""
 
 from __future__ import annotations
 
@@ -7,18 +7,15 @@ import datetime
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from .frames import UNKNOWN, attribute, instruction_span, is_in_jax, peek, stack, users_stack
-from .journal import Claim
-from .places import Spot, Target
-from .tracers import is_tracer, is_tracing, jax, leaves, on_each_run
-from .witness import Witness
-
-Report = Callable[[Witness, Claim], None]
+from ..frames import UNKNOWN, attribute, instruction_span, is_in_jax, peek, stack, users_stack
+from ..places import Spot, Target
+from ..tracers import is_tracer, is_tracing, jax, leaves, on_each_run
+from .base import Report, Witness, register
 
 
 class RecompileWitness(Witness):
@@ -111,10 +108,23 @@ class _Reading:
 class StaleStateWitness(Witness):
     """JXS602: traced code runs again, though the state that it read has changed since."""
 
+    IS_CALLED_BACK = True
+
     def __init__(self, target: Target, report: Report) -> None:
         super().__init__(target, report)
         self._name = target.subject.rpartition(".")[2]
         self._readings: deque[_Reading] = deque(maxlen=50)
+
+    @classmethod
+    def made_up_lines(cls, target: Target, call: str, owner: str) -> list[str]:
+        writer = target.sites[1].function_around
+        if writer is None:
+            return [call, call]
+        is_method = isinstance(target.sites[1].file.scope_of(writer), ast.ClassDef)
+        parameters = writer.args.args[is_method : len(writer.args.args) - len(writer.args.defaults)]
+        # Any value will do that the state is unlikely to have already.
+        change = f"{writer.name}({', '.join('0.375' for _ in parameters)})"
+        return [call, f"{owner}.{change}" if is_method else change, call]
 
     def entered(self, spot: Spot, frame: FrameType) -> None:
         if spot is self.target.sites[0] and spot.is_in(frame) and is_tracing():
@@ -172,6 +182,8 @@ def _snapshot(value: Any, depth: int = 3) -> object:
 class KeyReuseWitness(Witness):
     """JXS603: two draws are given the same bits. Under a transform, the compiled code reports them."""
 
+    JAX_PART = "random"
+    IS_CALLED_BACK = True
     NO_DRAWS = frozenset({"fold_in", "clone", "key_data", "key_impl", "key_dtype"})
     MOST_KEYS = 10_000
 
@@ -229,6 +241,11 @@ class FrozenWitness(Witness):
     """JXS604: code that was traced from one run of the impure call runs more than once."""
 
     IMPURE = ("numpy.random", "random", "_random", "time", "datetime", "secrets", "uuid")
+    IS_CALLED_BACK = True
+
+    @classmethod
+    def made_up_lines(cls, target: Target, call: str, owner: str) -> list[str]:
+        return [call, call]
 
     def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
         if spot not in self.target.sites or not spot.is_in(frame) or not is_tracing():
@@ -263,6 +280,8 @@ class FrozenWitness(Witness):
 class DroppedUpdateWitness(Witness):
     """JXS605: a statement is nothing but an update, and that update makes a new array."""
 
+    JAX_PART = "numpy/array_methods"
+
     def __init__(self, target: Target, report: Report) -> None:
         super().__init__(target, report)
         self._updated = False
@@ -283,3 +302,10 @@ class DroppedUpdateWitness(Witness):
                 )
             else:
                 self.report("unreached", "the line ran, but dropped no updated copy of an array")
+
+
+register("JXS601", RecompileWitness, needs_real_call=True)
+register("JXS602", StaleStateWitness, needs_real_call=True)
+register("JXS603", KeyReuseWitness, needs_real_call=True)
+register("JXS604", FrozenWitness, needs_real_call=True)
+register("JXS605", DroppedUpdateWitness)
