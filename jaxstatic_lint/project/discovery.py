@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from jaxstatic_lint.project.errors import UsageError
+from jaxstatic_lint.project.git import ignored_paths
 from jaxstatic_lint.project.patterns import Patterns, ancestors
 from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.project.text import decode, read_if_present
@@ -46,6 +47,24 @@ class Discovery(NamedTuple):
     unlisted: dict[str, str]
 
 
+class _Ignores(NamedTuple):
+    """What git says is ignored; where it has no say, the patterns of the ignore files, nearest first."""
+
+    by_git: frozenset[str] | None
+    patterns: list[Patterns]
+
+    @classmethod
+    def starting_at(cls, folder: str) -> _Ignores:
+        by_git = ignored_paths(folder)
+        return cls(by_git, _inherited_ignores(folder) if by_git is None else [])
+
+    def with_files_in(self, folder: str) -> _Ignores:
+        return self if self.by_git is not None else _Ignores(None, _ignores_in(folder) + self.patterns)
+
+    def cover(self, path: str, is_folder: bool) -> bool:
+        return _is_ignored(path, is_folder, self.patterns) if self.by_git is None else path in self.by_git
+
+
 def discover(paths: Iterable[str | os.PathLike[str]], settings: SettingsFinder | None = None) -> Discovery:
     """A named path is taken whatever its suffix and even if git ignores it; `exclude` always applies."""
     settings = settings or SettingsFinder()
@@ -63,7 +82,7 @@ def discover(paths: Iterable[str | os.PathLike[str]], settings: SettingsFinder |
 
 
 def _walk(top: str, settings: SettingsFinder, unlisted: dict[str, str]) -> Iterable[str]:
-    pending = [(top, _inherited_ignores(top))]
+    pending = [(top, _Ignores.starting_at(top))]
     while pending:
         folder, ignores = pending.pop()
         try:
@@ -74,15 +93,17 @@ def _walk(top: str, settings: SettingsFinder, unlisted: dict[str, str]) -> Itera
             continue
         if folder != top and not ENVIRONMENT_MARKERS.isdisjoint(entries):
             continue
+        if ".git" in entries and folder != top:
+            ignores = _Ignores.starting_at(folder)
         if ".git" in entries or ".gitignore" in entries:
-            ignores = _ignores_in(folder) + ([] if ".git" in entries else ignores)
+            ignores = ignores.with_files_in(folder)
         here = settings.for_folder(folder)
         for name, entry in entries.items():
             # Links to folders are not followed, as in git: so no loops, and no file twice.
             is_folder = entry.is_dir(follow_symlinks=False)
             if not (name not in SKIPPED_FOLDERS if is_folder else _is_source(entry)):
                 continue
-            if _is_ignored(entry.path, is_folder, ignores) or here.excludes(entry.path, is_folder=is_folder):
+            if ignores.cover(entry.path, is_folder) or here.excludes(entry.path, is_folder=is_folder):
                 continue
             if is_folder:
                 pending.append((entry.path, ignores))

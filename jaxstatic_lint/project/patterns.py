@@ -10,10 +10,9 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-ANY_FOLDERS = "**"
+from jaxstatic_lint.project.globs import compile_glob, split_glob
 
 
 def ancestors(folder: str) -> Iterator[str]:
@@ -26,33 +25,34 @@ def ancestors(folder: str) -> Iterator[str]:
 
 
 class _Pattern(NamedTuple):
-    globs: tuple[str, ...]
+    #: None stands for `**`, any number of folders.
+    globs: tuple[re.Pattern[str] | None, ...]
     is_anchored: bool
     is_negated: bool
     needs_folder: bool
 
     def matches(self, names: Sequence[str], is_folder: bool) -> bool:
-        if (self.needs_folder and not is_folder) or not fnmatchcase(names[-1], self.globs[-1]):
+        last = self.globs[-1]
+        if (self.needs_folder and not is_folder) or (last and not last.fullmatch(names[-1])):
             return False
         if not self.is_anchored:
             return True
         matched = {0}
         for glob in self.globs:
-            if glob == ANY_FOLDERS:
+            if glob is None:
                 matched = set(range(min(matched, default=len(names)), len(names)))
             else:
-                matched = {at + 1 for at in matched if at < len(names) and fnmatchcase(names[at], glob)}
+                matched = {at + 1 for at in matched if at < len(names) and glob.fullmatch(names[at])}
         return len(names) in matched and names[0] != os.pardir
 
 
 def _parse(line: str) -> _Pattern:
     text = re.sub(r"(?<!\\) +$", "", line.removeprefix("!"))
-    # `fnmatch` escapes with brackets, and negates a class with `!` only.
-    text = re.sub(r"\\(.)", lambda escape: re.sub(r"[*?[]", r"[\g<0>]", escape[1]), text.replace("[^", "[!"))
     body = text.removesuffix("/")
-    globs = body.removeprefix("/").split("/")
-    if "/" in body and globs[-1] == ANY_FOLDERS:
-        globs.append("*")
+    parts = split_glob(body.removeprefix("/"))
+    globs = [None if len(part) > 1 and not part.strip("*") else compile_glob(part) for part in parts]
+    if "/" in body and globs[-1] is None:
+        globs.append(compile_glob("*"))
     return _Pattern(tuple(globs), "/" in body, line.startswith("!"), text.endswith("/"))
 
 

@@ -177,17 +177,19 @@ def _patterns(folder: str, patterns: list[str]) -> Patterns:
 
 
 def _command_line_patterns(patterns: list[str]) -> tuple[Patterns, ...]:
-    """Paths are relative to the working directory. A bare name also matches outside that directory."""
-    found = []
-    for pattern in filter(None, (part.strip() for word in patterns for part in word.split(","))):
+    """Paths are relative to the working directory. A bare name also matches outside that directory.
+
+    `/old` is both an absolute path and, as in the settings, the `old` in the working directory.
+    """
+    parts = list(filter(None, (part.strip() for word in patterns for part in word.split(","))))
+    found = [_patterns(os.getcwd(), parts)] if parts else []
+    for pattern in parts:
         if os.path.isabs(pattern) or pattern.startswith(".."):
             folder, name = os.path.split(os.path.abspath(pattern))
             while any(character in folder for character in "*?"):
                 folder, parent = os.path.split(folder)
                 name = f"{parent}/{name}"
             found.append(_patterns(folder, [f"/{name}"]))
-        else:
-            found.append(_patterns(os.getcwd(), [pattern]))
     return tuple(found)
 
 

@@ -56,9 +56,20 @@ def test_ignore_files_are_read_as_git_reads_them(project):
     assert found("src") == ["src/b_gen.py", "src/top.py"]
 
 
-def test_generated_ignore_files_agree_with_git(project):
+def test_generated_ignore_files_mean_the_same_in_a_repository_and_outside(project):
     chance = random.Random(0)
     globs = ["a", "b", "*", "**", "?", "*.py", "a.py", "[ab].py", "[!a]*", "[^b]", "\\a", "b*"]
+    globs += [
+        "***",
+        "[[:lower:]].py",
+        "[![:digit:]]",
+        "[a\\-z]*",
+        "[a",
+        "[]a]*",
+        "[b-a]*",
+        "[[:no:]a]",
+        "*.*y",
+    ]
     folders = ["", "a/", "b/", "a/a/", "a/b/", "b/a/b/"]
 
     def line():
@@ -68,10 +79,40 @@ def test_generated_ignore_files_agree_with_git(project):
     for case in range(150):
         touch(project, *(f"{case}/{folder}{name}.py" for folder in folders for name in "ab"))
         project.write({f"{case}/{folder}.gitignore": line() + line() + line() for folder in folders[:2]})
+    outside = found()
     project.execute("git", "init", "-q")
     by_git = project.execute("git", "ls-files", "--others", "--exclude-standard", "*.py").stdout.splitlines()
     assert 300 < len(by_git) < 1500
-    assert found() == sorted(by_git)
+    assert found() == outside == sorted(by_git)
+
+
+def test_git_s_patterns_have_no_say_over_tracked_files(project):
+    touch(project, "src/data/loader.py", "data/download.py", "new/data/x.py", "new/a_gen.py", "new/a.py")
+    project.execute("git", "init", "-q")
+    project.execute("git", "add", "src")
+    touch(project, "src/data/scratch.py").write({".gitignore": "data/\n*_gen.py\n"})
+    assert found() == ["new/a.py", "src/data/loader.py"]
+    assert found("src") == found("src/data") == ["src/data/loader.py"]
+    assert found("new") == ["new/a.py"]
+    assert found("data", "new/data") == ["data/download.py", "new/data/x.py"]
+
+
+def test_a_repository_s_configuration_starts_no_program(project):
+    trace, monitor = project.scratch / "started", project.scratch / "monitor"
+    monitor.write_text(f"#!/bin/sh\ntouch {trace}\n")
+    monitor.chmod(0o755)
+    touch(project, "tracked.py", "other.py").execute("git", "init", "-q")
+    project.execute("git", "add", "tracked.py")
+    project.write({".gitignore": "*.py"}).execute("git", "config", "core.fsmonitor", monitor)
+    assert (found(), trace.exists()) == (["tracked.py"], False)
+    project.execute("git", "ls-files", "--others")
+    assert trace.exists()
+
+
+def test_ignore_files_still_apply_without_git(project, monkeypatch):
+    touch(project, "a.py", "gen.py").write({".gitignore": "gen.py"}).execute("git", "init", "-q")
+    monkeypatch.setenv("PATH", "")
+    assert found() == ["a.py"]
 
 
 def test_a_named_path_is_checked_even_if_git_ignores_it(project):
@@ -99,6 +140,8 @@ def test_exclude_on_the_command_line(project, monkeypatch):
     touch(project, "a.py", "one/b.py", "two/c.py", "two/deep/d.py")
     assert found(exclude=["one,deep"]) == ["a.py", "two/c.py"]
     assert found(exclude=["./two/", str(project.root / "a.py")]) == ["one/b.py"]
+    assert found(exclude=["/two", "/b.py"]) == ["a.py", "one/b.py"]
+    assert found(exclude=["?.py", "!c.py"]) == ["two/c.py"]
     monkeypatch.chdir("one")
     assert found("..", exclude=["../*/c.py", "deep"]) == ["../a.py", "b.py"]
 
