@@ -1,6 +1,6 @@
 """Results of earlier runs. Nothing in here is trusted or needed: any trouble is a miss.
 
-There is one cache file for each folder of sources: a checksum line, then JSON. The checksum is keyed
+There is one cache file for each project: a checksum line, then JSON. The checksum is keyed
 by our own code, so it also rejects what another version wrote.
 """
 
@@ -17,7 +17,9 @@ from importlib.machinery import PathFinder
 from typing import Any
 
 from jaxstatic_lint.project import codec
+from jaxstatic_lint.project.dependencies import DependencyTable, Runs
 from jaxstatic_lint.project.files import PRESENT, digest, fingerprint
+from jaxstatic_lint.project.patterns import ancestors
 from jaxstatic_lint.project.results import FileResult
 from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.project.text import read_if_present, replace_file
@@ -25,6 +27,7 @@ from jaxstatic_lint.project.text import read_if_present, replace_file
 SUFFIX = ".jxs-cache"
 DAY = 24 * 60 * 60
 KEPT_DAYS = 30
+_PROJECT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 
 
 def default_cache_dir() -> str:
@@ -47,37 +50,43 @@ def _installation() -> str:
     return digest("\n".join(parts))
 
 
+def _project_of(folder: str) -> str:
+    """The nearest folder that is marked as a project, or else the one above the outermost package."""
+    unmarked = folder
+    for above in ancestors(folder):
+        if any(os.path.exists(os.path.join(above, marker)) for marker in _PROJECT_MARKERS):
+            return above
+        if os.path.isfile(os.path.join(above, "__init__.py")):
+            unmarked = os.path.dirname(above)
+    return unmarked
+
+
 class _Shard:
-    """The entries of one folder. They share one table of dependencies, and refer to its rows."""
+    """The entries of one project: for each file, its rows of the shared table, and its encoded result."""
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.table: list[tuple[str, str]] = []
-        self.entries: dict[str, Any] = {}
-        self.added: dict[str, FileResult] = {}
-        checksum, _, body = (read_if_present(path) or b"").partition(b"\n")
-        if checksum == self._checksum(body):
-            self.table, self.entries = json.loads(body)
+        self._read_checksum, _, body = (read_if_present(path) or b"").partition(b"\n")
+        rows, entries = json.loads(body) if self._read_checksum == self._checksum(body) else ([], {})
+        self.table = DependencyTable(rows)
+        self.entries: dict[str, tuple[Runs, Any]] = entries
+        self.added: list[str] = []
 
     def _checksum(self, body: bytes) -> bytes:
         return digest(f"{_installation()} {os.path.basename(self.path)} {digest(body)}").encode()
 
-    def result(self, name: str) -> FileResult:
-        rows, found = self.entries[name]
-        findings, lines, notes = codec.decode(found)
-        return FileResult(findings, dict(lines), dict(self.table[row] for row in rows), notes)
-
     def save(self) -> None:
-        kept = {name: self.result(name) for name in self.entries if os.path.exists(name)}
-        rows: dict[tuple[str, str], int] = {}
-        entries = {
-            name: (
-                [rows.setdefault(pair, len(rows)) for pair in result.dependencies.items()],
-                codec.encode((result.findings, tuple(result.lines.items()), result.notes)),
-            )
-            for name, result in (kept | self.added).items()
-        }
-        body = json.dumps([list(rows), entries], separators=(",", ":")).encode()
+        latest = self
+        # Another run may have written meanwhile, as when pre-commit checks files in batches.
+        if (read_if_present(self.path) or b"").partition(b"\n")[0] != self._read_checksum:
+            latest = _Shard(self.path)
+            for name in self.added:
+                runs, found = self.entries[name]
+                latest.entries[name] = (latest.table.add(self.table.listed(runs)), found)
+        kept = {name: entry for name, entry in latest.entries.items() if os.path.lexists(name)}
+        rows, used = latest.table.compacted([runs for runs, _ in kept.values()])
+        entries = {name: (runs, kept[name][1]) for name, runs in zip(kept, used, strict=True)}
+        body = json.dumps([rows, entries], separators=(",", ":")).encode()
         replace_file(self.path, self._checksum(body) + b"\n" + body)
 
 
@@ -88,19 +97,27 @@ class Cache:
         self._folder = folder
         self._settings = settings
         self._shards: dict[str, _Shard] = {}
+        self._shard_names: dict[str, str] = {}
         self._fingerprints: dict[tuple[str, bool], str] = {
             (path, False): digest(content) for path, content in contents.items()
         }
 
     def get(self, path: str) -> FileResult | None:
+        """The result comes without its `dependencies`."""
         shard = self._shard(path)
         if path not in shard.entries:
             return None
-        result = shard.result(path)
-        return result if all(map(self._is_unchanged, result.dependencies.items())) else None
+        runs, found = shard.entries[path]
+        if not shard.table.all_hold(runs, self._is_unchanged):
+            return None
+        findings, lines, notes = codec.decode(found)
+        return FileResult(findings, dict(lines), {}, notes)
 
     def put(self, path: str, result: FileResult) -> None:
-        self._shard(path).added[path] = result
+        shard = self._shard(path)
+        found = codec.encode((result.findings, tuple(result.lines.items()), result.notes))
+        shard.entries[path] = (shard.table.add(result.dependencies.items()), found)
+        shard.added.append(path)
 
     def save(self) -> None:
         if changed := [shard for shard in self._shards.values() if shard.added]:
@@ -120,11 +137,14 @@ class Cache:
 
     def _shard(self, path: str) -> _Shard:
         folder = os.path.dirname(path)
-        if folder not in self._shards:
+        if folder not in self._shard_names:
             settings = self._settings.for_folder(folder)
-            name = digest(repr((folder, settings.source_roots, settings.jit_wrappers, sys.version_info[:2])))
-            self._shards[folder] = _Shard(os.path.join(self._folder, name + SUFFIX))
-        return self._shards[folder]
+            key = (_project_of(folder), settings.source_roots, settings.jit_wrappers, sys.version_info[:2])
+            self._shard_names[folder] = digest(repr(key)) + SUFFIX
+        name = self._shard_names[folder]
+        if name not in self._shards:
+            self._shards[name] = _Shard(os.path.join(self._folder, name))
+        return self._shards[name]
 
     def _create_folder(self) -> None:
         # A folder that was there before is the user's, and may hold files that git should see.

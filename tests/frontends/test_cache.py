@@ -164,6 +164,31 @@ def test_concurrent_runs_agree_and_leave_a_good_cache(project, check):
     assert check() == (2, [])
 
 
+def test_runs_that_overlap_keep_each_other_s_entries(project, check):
+    def run_another(done, total):
+        check_paths([project.root / "helper.py", project.root / "sub"], cache_dir=project.cache)
+
+    check_paths(project.root / "caller.py", cache_dir=project.cache, progress=run_another)
+    assert check() == (2, [])
+    project.write({"helper.py": HARMLESS_HELPER})
+    assert check() == (1, ["caller.py", "helper.py"])
+
+
+@pytest.mark.parametrize("layout", ["zoo/model{}.py", "zoo/model{}/__init__.py"])
+def test_the_cache_s_size_is_linear_in_the_project_and_level_over_edits(project, layout):
+    def size(count, scale=2):
+        exports = "".join(f"from zoo.model{n} import step\n" for n in range(count))
+        step = "import jax\nfrom zoo import SCALE\nstep = jax.jit(lambda x: x * SCALE)\n"
+        project.write({f"{count}/{layout.format(n)}": step for n in range(count)})
+        project.write({f"{count}/zoo/__init__.py": f"SCALE = {scale}\n{exports}"})
+        check_paths(project.root / str(count), cache_dir=project.cache / str(count))
+        return sum(path.stat().st_size for path in (project.cache / str(count)).iterdir())
+
+    small = size(10)
+    assert size(60) < 7.5 * small
+    assert max(size(10, scale) for scale in (3, 4, 5)) < 1.05 * small
+
+
 def test_where_the_cache_goes(project):
     before = set(project.root.rglob("*"))
     project.run("check", "--no-cache")
