@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from argparse import Namespace
@@ -149,6 +150,9 @@ class _Run:
 
     def report(self, result: Result, stream: TextIO, fixes_applied: int = 0) -> int:
         output_format = self._arguments.output_format
+        if output_format == "github" and isinstance(stream, io.TextIOWrapper):
+            # GitHub reads UTF-8, also on Windows, where a pipe has the system's code page.
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
         stream.write(_render(result, output_format, wants_colour(stream)))
         stream.flush()
         self._print_troubles(result)

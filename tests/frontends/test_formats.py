@@ -66,13 +66,14 @@ def test_carets_stand_under_the_fault(finding, before, cells):
 def test_full_groups_findings_that_share_a_last_step(project):
     text = project.write({"a.py": CALLER, "b.py": CALLER, "helper.py": HELPER}).run("check").stdout
     assert text.count("JXS201 error") == text.count("sets the shape") == 1
-    for expected in (
-        "--> a.py:7:",
+    expected = [
         "--> helper.py:5:",
-        "return jnp.zeros(size)",
-        "also reached from: b.py:7:",
-    ):
-        assert expected in text
+        "zeros(size)",
+        "--> a.py:7:",
+        "^ reached from here",
+        "reached from: b.py:7:",
+    ]
+    assert sorted(expected, key=text.index) == expected
 
 
 def test_concise(finding):
@@ -131,6 +132,22 @@ def test_github(finding, monkeypatch):
     )
     monkeypatch.setenv("GITHUB_WORKSPACE", os.path.dirname(os.getcwd()))
     assert f"file={os.path.basename(os.getcwd())}/sim.py," in github.render([finding])
+
+
+def test_annotations_are_utf8_whatever_the_encoding_of_stdout(project):
+    project.write({"模型.py": SHAPE.replace("steps", "数量")})
+    text = project.run("check", "--output-format", "github", env={"PYTHONIOENCODING": "cp1252"}).stdout
+    assert "file=模型.py," in text
+    assert "`数量`" in text
+
+
+@pytest.mark.parametrize("folder", [".", "vendor", "vendor/vision"])
+def test_code_hosts_get_the_path_in_the_repository_from_any_folder(project, folder):
+    project.write({".git/HEAD": "", ".gitmodules": "", "vendor/vision/.git": "", "vendor/vision/a.py": SHAPE})
+    assert (
+        '"uri": "vendor/vision/a.py"' in project.run("check", "--output-format", "sarif", cwd=folder).stdout
+    )
+    assert "file=vendor/vision/a.py," in project.run("check", "--output-format", "github", cwd=folder).stdout
 
 
 def test_users_text_cannot_steer_a_terminal_or_add_lines(finding):

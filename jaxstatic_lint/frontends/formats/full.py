@@ -1,4 +1,4 @@
-"""The full format: the source line, how the value got there, what JAX raises, and help."""
+"""The full format: the faulty line, how the value got there, what JAX raises, and help."""
 
 from __future__ import annotations
 
@@ -30,16 +30,17 @@ def render_finding(
     """`lines` is `Result.lines`. `others` share the finding's last step. There is no final newline."""
     heading = paint(f"{finding.code} {finding.severity}:", finding.severity, colour)
     rows = [f"{heading} {paint(printable(finding.message), 'bold', colour)}"]
-    spans = list(dict.fromkeys((finding.span, finding.last_step)))
+    spans = list(dict.fromkeys((finding.last_step, finding.span)))
     gutter = max(len(str(span.start.row)) for span in spans) + 1
     for span in spans:
         rows.append(f"{' ' * gutter}{paint('-->', 'frame', colour)} {place(span)}")
-        label = finding.label if span == finding.last_step else ""
-        rows += _excerpt(lines.get(span, ""), span, label, finding.severity, gutter, colour)
+        is_fault = span == finding.last_step
+        label, style = (finding.label, finding.severity) if is_fault else ("reached from here", "frame")
+        rows += _excerpt(lines.get(span, ""), span, label, style, gutter, colour)
 
     if len(spans) > 1:
-        # The second excerpt already shows the step that is the fault itself.
-        steps = (step for step in finding.trace if (step.span, step.message) != (spans[1], finding.message))
+        # The first excerpt already shows the step that is the fault itself.
+        steps = (step for step in finding.trace if (step.span, step.message) != (spans[0], finding.message))
         finding = replace(finding, trace=tuple(steps))
     rows += [f"  {row}" for row in explanation(finding, colour, others)]
     return "\n".join(rows)
@@ -64,7 +65,7 @@ def explanation(finding: Finding, colour: bool = False, others: Sequence[Finding
     return rows + [f"{paint(f'{label}:', 'help', colour)} {printable(text)}" for label, text in advice]
 
 
-def _excerpt(line: str, span: Span, label: str, severity: str, gutter: int, colour: bool) -> list[str]:
+def _excerpt(line: str, span: Span, label: str, style: str, gutter: int, colour: bool) -> list[str]:
     if not line.strip():
         return []
     start = span.start.column - 1
@@ -77,7 +78,7 @@ def _excerpt(line: str, span: Span, label: str, severity: str, gutter: int, colo
     return [
         bar,
         f"{paint(f'{span.start.row:{gutter}} |', 'frame', colour)} {text.rstrip()}",
-        f"{bar} {' ' * _width(before)}{paint(f'{carets} {printable(label)}'.rstrip(), severity, colour)}",
+        f"{bar} {' ' * _width(before)}{paint(f'{carets} {printable(label)}'.rstrip(), style, colour)}",
     ]
 
 

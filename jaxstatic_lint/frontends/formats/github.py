@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from jaxstatic_lint.findings import Finding
 from jaxstatic_lint.frontends.formats.full import explanation
-from jaxstatic_lint.frontends.terminal import place, printable, relative
+from jaxstatic_lint.frontends.formats.repository import path_in_repository
+from jaxstatic_lint.frontends.terminal import place, printable
 
 _MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY_ESCAPES = _MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
@@ -19,7 +19,10 @@ def render(findings: Iterable[Finding]) -> str:
 
 def _annotation(finding: Finding) -> str:
     span = finding.span
-    properties: dict[str, object] = {"title": f"{finding.code} {finding.name}", "file": _file(span.filename)}
+    properties: dict[str, object] = {
+        "title": f"{finding.code} {finding.name}",
+        "file": path_in_repository(span.filename),
+    }
     # A cell's rows are not rows of the notebook's JSON, which is what GitHub annotates.
     if span.cell is None:
         properties |= {"line": span.start.row, "endLine": span.end.row}
@@ -29,10 +32,3 @@ def _annotation(finding: Finding) -> str:
     rows = [f"{place(span)}: {finding.code} {printable(finding.message)}", *explanation(finding)]
     message = "\n".join(rows).translate(_MESSAGE_ESCAPES)
     return f"::{finding.severity} {listed}::{message}\n"
-
-
-def _file(path: str) -> str:
-    """GitHub wants the path within the repository, whatever the step's working directory."""
-    workspace = os.path.join(os.environ.get("GITHUB_WORKSPACE", ""), "")
-    inside = workspace and path.startswith(workspace)
-    return (path.removeprefix(workspace) if inside else relative(path)).replace(os.sep, "/")

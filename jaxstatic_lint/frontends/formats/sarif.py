@@ -10,7 +10,7 @@ from urllib.parse import quote
 from jaxstatic_lint import __version__
 from jaxstatic_lint.catalogue import RULES, RuleInfo
 from jaxstatic_lint.findings import Finding, Fix, Span
-from jaxstatic_lint.frontends.terminal import relative
+from jaxstatic_lint.frontends.formats.repository import path_in_repository
 from jaxstatic_lint.project.results import Result
 
 Json = dict[str, Any]
@@ -114,7 +114,7 @@ def _cell(span: Span) -> str:
 
 
 def _artifact(path: str) -> Json:
-    return {"uri": quote(os.fsencode(relative(path).replace(os.sep, "/")))}
+    return {"uri": quote(os.fsencode(path_in_repository(path)))}
 
 
 def _region(span: Span) -> Json:
