@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from jaxstatic_lint.catalogue import RULES
 from jaxstatic_lint.findings import Finding, Position, Span
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.project.cache import Cache
 from jaxstatic_lint.project.discovery import discover
 from jaxstatic_lint.project.errors import UsageError
@@ -108,8 +108,8 @@ def _outcomes(
     if not stale:
         return
 
+    from jaxstatic_lint.analysis.session import Session
     from jaxstatic_lint.project.parallel import run_each
-    from jaxstatic_lint.session import Session
 
     session = Session(settings)
     for path, content in contents.items():

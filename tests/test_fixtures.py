@@ -6,7 +6,7 @@ import pytest
 from fixture_files import Mark, all_fixtures
 
 from jaxstatic_lint import check_paths
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 
 
 @pytest.mark.parametrize("fixture", all_fixtures(), ids=lambda fixture: fixture.id)

@@ -10,7 +10,8 @@ from fixture_files import all_fixtures
 
 import jaxstatic_lint
 from jaxstatic_lint import check_source
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
+from jaxstatic_lint.rules.reporting import CHECKS
 
 RULES_FOLDER = Path(jaxstatic_lint.__file__).parent / "rules"
 INDEX = Path(__file__).resolve().parent.parent / "docs" / "rules.md"
@@ -111,21 +112,38 @@ def test_a_page_has_the_usual_parts(rule):
     assert set(re.findall(r"JXS\d{3}", rule.page())) <= set(RULES)
 
 
-def test_each_rule_has_one_page_and_fixtures():
-    assert sorted(page.stem for page in (RULES_FOLDER / "pages").iterdir()) == list(RULES)
-    assert {fixture.code for fixture in all_fixtures("faulty")} == set(RULES)
-    assert {fixture.code for fixture in all_fixtures("lookalike")} == set(RULES) - {UNREADABLE}
-
-
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
-def test_each_rule_has_a_module_of_its_name(rule):
-    assert (RULES_FOLDER / f"{rule.name.replace('-', '_')}.py").is_file() == (rule.code != UNREADABLE)
+def test_no_piece_of_a_rule_is_missing(rule):
+    pieces = {
+        f"a page named after it, not {rule.path.name}": rule.path.stem == rule.name.replace("-", "_"),
+        "a faulty fixture": any(fixture.code == rule.code for fixture in all_fixtures("faulty")),
+    }
+    if rule.code != UNREADABLE:
+        modules = {
+            check.__module__ for checks in CHECKS.values() for code, check in checks if code == rule.code
+        }
+        pieces["a check, in the file beside its page"] = modules == {module_of(rule.path)}
+        pieces["a look-alike fixture"] = any(
+            fixture.code == rule.code for fixture in all_fixtures("lookalike")
+        )
+    assert [piece for piece, is_there in pieces.items() if not is_there] == [], f"{rule.code} lacks these"
+
+
+def module_of(path):
+    return f"jaxstatic_lint.rules.{path.parent.name}.{path.stem}"
+
+
+def test_each_rule_s_file_and_fixtures_have_a_page():
+    files = [path for path in RULES_FOLDER.glob("*/*.py") if "@rule(" in path.read_text(encoding="utf-8")]
+    assert [path.name for path in files if not path.with_suffix(".md").exists()] == []
+    assert {fixture.code for fixture in all_fixtures()} == set(RULES)
+    assert len(list(RULES_FOLDER.glob("*/*.md"))) == len(RULES), "two pages have one code"
 
 
 def test_the_index_lists_every_rule():
     rows = [row for row in INDEX.read_text(encoding="utf-8").splitlines() if row.startswith("| [")]
     assert rows == [
-        f"| [{rule.code}](../jaxstatic_lint/rules/pages/{rule.code}.md) "
+        f"| [{rule.code}](../jaxstatic_lint/rules/{rule.path.parent.name}/{rule.path.name}) "
         f"| {rule.name} | {rule.severity} | {rule.summary} |"
         for rule in RULES.values()
     ]

@@ -9,8 +9,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from jaxstatic_lint.catalogue import RULES
 from jaxstatic_lint.findings import Finding
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.frontends.formats.concise import one_line
 from jaxstatic_lint.frontends.terminal import printable
 from jaxstatic_lint.project.collector import collect_rarely_until_exit, rare_collections
@@ -20,7 +20,7 @@ from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.project.text import read_if_present
 
 if TYPE_CHECKING:
-    from jaxstatic_lint.session import Session
+    from jaxstatic_lint.analysis.session import Session
 
 
 class Plugin:
@@ -70,7 +70,7 @@ class Plugin:
 def _session_of(options: Namespace) -> Session:
     """The session lives as long as the run's options, so a later run in this process reads the disk anew."""
     if not hasattr(options, "jaxstatic_lint_session"):
-        from jaxstatic_lint.session import Session
+        from jaxstatic_lint.analysis.session import Session
 
         if multiprocessing.parent_process() is not None:
             collect_rarely_until_exit()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.frontends.arguments import Parser
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.selection import unknown_rule

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.project.errors import UsageError, nearest
 
 UNREADABLE = "JXS901"

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from jaxstatic_lint.engine.paths import Event, Site
+from jaxstatic_lint.engine import Event, Site
 from jaxstatic_lint.findings import Repair
-from jaxstatic_lint.models.tracing import Root
+from jaxstatic_lint.tracing.provenance import Root
 
 
 @dataclass

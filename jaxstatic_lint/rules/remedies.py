@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from typing import NamedTuple
 
-from jaxstatic_lint.engine.paths import Site
+from jaxstatic_lint.engine import Site
 from jaxstatic_lint.findings import Repair, RepairKind
-from jaxstatic_lint.models.arrays import Array
-from jaxstatic_lint.models.events import ValueNeeded
-from jaxstatic_lint.models.jit import Jit
-from jaxstatic_lint.models.tracing import Root, Trace
+from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.rules.drafts import Draft, Surroundings
 from jaxstatic_lint.rules.wording import named, shown, written
+from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.events import ValueNeeded
+from jaxstatic_lint.tracing.provenance import Root, Trace
 
 _TAKE_NAMES = ("jax.jit", "jax.experimental.pjit.pjit", "flax.nnx.jit")
 #: A Python number lacks them, so making the value static would not help.

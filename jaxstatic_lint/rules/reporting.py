@@ -4,53 +4,62 @@ from __future__ import annotations
 
 import ast
 import importlib
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import pairwise
 
-from jaxstatic_lint.catalogue import RULES
-from jaxstatic_lint.engine.arguments import AssumedCall
-from jaxstatic_lint.engine.machine import Machine
-from jaxstatic_lint.engine.paths import Event, Site
+from jaxstatic_lint.engine import TOP_LEVEL, AssumedCall, EntryPoint, Event, Site, Value
 from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witness
-from jaxstatic_lint.models.tracing import Root
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.rules.drafts import CHECKS, Draft, Surroundings
 from jaxstatic_lint.rules.wording import named, origin
 from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.provenance import Root
+from jaxstatic_lint.tracing.transformed import Transformed
 
 MAX_ORIGINS = 4
 MAX_CALLS = 12
 _LIKEWISE = "likewise for the other places where it is traced"
 
-for _rule in RULES.values():
-    if _rule.code != "JXS901":
-        importlib.import_module(f"{__package__}.{_rule.name.replace('-', '_')}")
+# Importing a rule registers it. One that needs no events, such as JXS901, has only a page.
+for _page in (rule.path for rule in RULES.values() if rule.path.with_suffix(".py").exists()):
+    importlib.import_module(f"{__package__}.{_page.parent.name}.{_page.stem}")
 
 
-def findings_of(events: list[Event], vm: Machine) -> list[Finding]:
-    source, surroundings = vm.root.source, Surroundings(vm.notes.given_arrays)
+def findings_of(events: list[Event], source: Source, surroundings: Surroundings) -> list[Finding]:
     expected = {event.site.node for event in events if event.caught}
     drafts = [
         (code, event, draft)
         for event in events
-        if _counts(event, expected)
-        for code, check in CHECKS.get(type(event), ())
+        if type(event) in CHECKS and _counts(event, expected)
+        for code, check in CHECKS[type(event)]
         if (draft := check(event, surroundings))
     ]
     # Errors come first, so that no warning hides one. JXS102 explains a recursion that follows from it.
     drafts.sort(key=lambda item: (RULES[item[0]].severity != "error", item[0] == "JXS303"))
-    findings: dict[tuple[Span, Span], Finding] = {}
-    causes: set[object] = set()
+    found: dict[tuple[Span, Span], list[Finding]] = {}
+    # Only the program's own run may explain another entry point's fault: the rest come in no set order.
+    causes: defaultdict[EntryPoint, set[object]] = defaultdict(set)
     statements: set[ast.AST] = set()
     for code, event, draft in drafts:
         is_consequence = code == "JXS303" and draft.site.statement in statements
-        if is_consequence or (draft.cause and draft.cause <= causes):
+        known = (causes[event.entry], causes[TOP_LEVEL])
+        if is_consequence or (draft.cause and all(c in known[0] or c in known[1] for c in draft.cause)):
             continue
         if finding := _placed(code, event, draft, source):
-            place = (finding.span, finding.last_step)
-            findings[place] = _merged(findings[place], finding) if place in findings else finding
-            causes |= draft.cause
+            found.setdefault((finding.span, finding.last_step), []).append(finding)
+            causes[event.entry] |= draft.cause
             statements.add(draft.site.statement)
-    return sorted(findings.values(), key=_order)
+    return sorted((reduce(_merged, sorted(group, key=_preference)) for group in found.values()), key=_order)
+
+
+def _preference(finding: Finding) -> tuple[object, ...]:
+    """Of several findings in one place: an error, from the program's own run or else by the shortest way."""
+    is_made_up = finding.witness is not None and finding.witness.entry.kind != "module"
+    rest = (len(finding.trace), finding.code) if is_made_up else ()
+    return (finding.severity != "error", finding.code == "JXS303", is_made_up, *rest)
 
 
 def _merged(first: Finding, other: Finding) -> Finding:
@@ -70,7 +79,20 @@ def _counts(event: Event, expected: set[ast.AST]) -> bool:
     """Where the program expects an exception, a made-up call that raises it there is no news."""
     if event.caught or (event.entry.kind != "module" and event.site.node in expected):
         return False
-    return event.side is None or event.side.is_proved()
+    return event.alternative is None or event.alternative.is_proved(partial(_is_about, event))
+
+
+def _is_about(event: Event, tested: Value) -> bool:
+    """Whether a test of that value may be what keeps the fault from happening."""
+    value = getattr(event, "value", None)
+    if value is tested or not isinstance(value, Array) or not isinstance(tested, Array):
+        return value is tested or tested.is_array
+    sources = {*tested.roots, *tested.tangents}
+    return not sources or not sources.isdisjoint(_all_roots((*value.roots, *value.tangents)))
+
+
+def _all_roots(roots: tuple[Root, ...], depth: int = 0) -> set[Root]:
+    return set(roots).union(*(_all_roots(root.outer, depth + 1) for root in roots if depth < 4))
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
@@ -164,7 +186,7 @@ def _statement(site: Site) -> Span:
 
 def _entry(event: Event, source: Source) -> Entry:
     start = event.entry
-    function, transformed = start.function, start.transformed
+    function, transformed = start.function, start.wrapper if isinstance(start.wrapper, Transformed) else None
     if function is None:
         return Entry(
             "module",
@@ -178,6 +200,6 @@ def _entry(event: Event, source: Source) -> Entry:
         function.qualname,
         start.owner.qualname if start.owner else "",
         transformed.name if transformed else "",
-        transformed and _span(transformed.wrapped),
+        _span(transformed.wrapped) if transformed else None,
         start.passed,
     )

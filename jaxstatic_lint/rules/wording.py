@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import ast
-import os
 
-from jaxstatic_lint.engine.objects import Function
-from jaxstatic_lint.engine.paths import Site
-from jaxstatic_lint.models.tracing import Root, Trace
+from jaxstatic_lint.engine import Function, Site
 from jaxstatic_lint.project.files import is_test_file
+from jaxstatic_lint.tracing.provenance import Root, Trace
 
 MAX_QUOTED = 48
 _SHORT_NAMES = (
@@ -99,10 +97,9 @@ def origin(root: Root) -> str:
 
 
 def is_test(site: Site) -> bool:
-    """Tests and benchmarks repeat keys, compile anew and drop results on purpose."""
+    """Tests repeat keys, compile anew and drop results on purpose."""
     return any(
         is_test_file(step.source.path)
-        or "benchmark" in os.path.basename(step.source.path)
         or (step.function is not None and step.function.name.startswith("test_"))
         for step in site.chain()
     )

@@ -14,10 +14,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from jaxstatic_lint.analysis.session import Session
 from jaxstatic_lint.findings import Finding, Position, Span, Step
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.selection import UNREADABLE
-from jaxstatic_lint.session import Session
 from jaxstatic_lint.syntax.notebook import is_notebook
 from jaxstatic_lint.syntax.source import UnreadableError
 from jaxstatic_lint.verify import process

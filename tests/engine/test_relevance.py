@@ -1,6 +1,6 @@
 """Files that have nothing to do with JAX are not analysed, and those that reach it through others are."""
 
-from jaxstatic_lint.analysis import Analyser, Options
+from jaxstatic_lint.analysis.analyser import Analyser, Options
 
 KERNEL = "import jax\n\n@jax.jit\ndef scale(x, mode):\n    return x\n"
 CALLER = "from shop import run\n\nrun('fast')\n"

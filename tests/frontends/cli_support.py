@@ -163,7 +163,7 @@ class Project:
         """The environment in which the analyser runs `statement` when it comes to a file named `bad*`."""
         return self.startup(
             "import os, signal, sys, time\n"
-            "from jaxstatic_lint.analysis import Analyser\n"
+            "from jaxstatic_lint.analysis.analyser import Analyser\n"
             "analyse = Analyser.analyse\n"
             "def sabotaged(self, path):\n"
             "    if os.path.basename(path).startswith('bad'):\n"

@@ -7,7 +7,7 @@ from cli_support import BRANCH, CALLER, HARMLESS_HELPER, HELPER, SHAPE
 
 import jaxstatic_lint
 from jaxstatic_lint import UsageError, check_paths, check_source
-from jaxstatic_lint.session import Session
+from jaxstatic_lint.analysis.session import Session
 
 
 def codes(result):

@@ -8,7 +8,7 @@ import pytest
 from cli_support import BRANCH, CALLER, CLEAN, COMMAND, HARMLESS_HELPER, HELPER, REPOSITORY, SHAPE, brief
 
 from jaxstatic_lint import check_paths
-from jaxstatic_lint.analysis import Analyser
+from jaxstatic_lint.analysis.analyser import Analyser
 
 EXPECTED = [("caller.py", 7, "JXS201"), ("sub/shape.py", 7, "JXS201")]
 
@@ -46,7 +46,7 @@ def test_a_warm_run_prints_the_same_and_loads_no_parser_or_engine(project):
     warm, warm_modules = project.imports(COMMAND, "check")
     assert "  fix: " in cold.stdout
     assert warm.stdout == cold.stdout
-    heavy = {"libcst", "jaxstatic_lint.analysis", "jaxstatic_lint.engine", "jaxstatic_lint.syntax"}
+    heavy = {"libcst", "jaxstatic_lint.analysis.analyser", "jaxstatic_lint.engine", "jaxstatic_lint.syntax"}
     assert heavy <= cold_modules
     assert not heavy & warm_modules
 
@@ -107,8 +107,8 @@ def test_checking_one_file_keeps_its_neighbours_entries(project, check):
 def test_another_build_of_the_linter_does_not_use_the_cache(project):
     build = project.scratch / "build" / "jaxstatic_lint"
     shutil.copytree(REPOSITORY / "jaxstatic_lint", build)
-    catalogue = build / "catalogue.py"
-    catalogue.write_text(catalogue.read_text().replace('shape", "error"', 'shape", "warning"'))
+    page = build / "rules" / "traced_sizes" / "traced_shape.md"
+    page.write_text(page.read_text().replace("(error)", "(warning)"))
     assert project.findings()[0]["severity"] == "error"
     assert project.findings(env={"PYTHONPATH": str(build.parent)})[0]["severity"] == "warning"
     assert project.findings()[0]["severity"] == "error"

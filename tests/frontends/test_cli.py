@@ -22,7 +22,7 @@ from cli_support import (
 )
 
 from jaxstatic_lint import __version__, check_paths
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 
 
 @pytest.mark.parametrize(
@@ -292,7 +292,7 @@ def test_checking_runs_none_of_the_user_s_code_and_never_imports_jax(project):
     for command in ([COMMAND, "check", "--jobs=2"], [sys.executable, "-m", "flake8", "--select=JXS"]):
         done, modules = project.imports(*command)
         assert done.stdout.count("JXS201") == 2
-        assert "jaxstatic_lint.analysis" in modules
+        assert "jaxstatic_lint.analysis.analyser" in modules
         assert not modules & {"jax", "jaxlib", "numpy", "helper", "caller", "package"}
     assert not list(project.root.rglob("*.ran"))
 

@@ -29,7 +29,7 @@ def test_our_settings_apply(project):
 
 def test_a_rule_that_is_off_by_default_needs_its_whole_code(project):
     env = project.write({"a.py": SHAPE}).startup(
-        "from jaxstatic_lint.catalogue import RULES\n"
+        "from jaxstatic_lint.findings.catalogue import RULES\n"
         "RULES['JXS201'] = RULES['JXS201']._replace(on_by_default=False)\n"
     )
     assert places(project.flake8(env=env)) == []

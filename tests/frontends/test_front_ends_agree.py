@@ -9,7 +9,7 @@ import pytest
 from cli_support import CALLER, HELPER, REPOSITORY, SHAPE, Project, notebook
 from lsp_support import modern_capabilities, running_editor
 
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 
 GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
 

@@ -10,7 +10,7 @@ from cli_support import BRANCH, CALLER, CLEAN, COMMAND, DISCARD, HARMLESS_HELPER
 from lsp_support import modern_capabilities, running_editor
 from lsprotocol import types as lsp
 
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 
 pytestmark = pytest.mark.asyncio
 
@@ -180,7 +180,7 @@ async def test_the_server_runs_none_of_the_user_s_code_and_never_imports_jax(pro
         assert await editor.brief("caller.py") == [(7, "JXS201")]
         assert await editor.actions("caller.py")
     modules = set(log.read_text().split())
-    assert "jaxstatic_lint.analysis" in modules
+    assert "jaxstatic_lint.analysis.analyser" in modules
     assert not modules & {"jax", "jaxlib", "numpy", "helper", "caller"}
     assert not list(project.root.rglob("*.ran"))
 

@@ -2,7 +2,7 @@ import pytest
 from cli_support import BRANCH, CALLER, DISCARD, HELPER, SHAPE, one_line_error
 
 from jaxstatic_lint import UsageError, check_paths
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.project.selection import enabled_codes
 from jaxstatic_lint.project.settings import SettingsFinder
 

@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.analysis.session import Session
 from jaxstatic_lint.findings import Fact, Finding, Position, Span
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.files import PRESENT, digest, fingerprint
 from jaxstatic_lint.project.patterns import ancestors
 from jaxstatic_lint.project.selection import UNREADABLE
-from jaxstatic_lint.session import Session
 
 _log = logging.getLogger(__name__)
 

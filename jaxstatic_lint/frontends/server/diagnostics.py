@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from lsprotocol import types as lsp
 
-from jaxstatic_lint import catalogue
-from jaxstatic_lint.findings import Step
+from jaxstatic_lint.findings import Step, catalogue
 from jaxstatic_lint.frontends.server.index import Problem
 from jaxstatic_lint.frontends.server.places import Places, short_name
 
 SOURCE = "jaxstatic-lint"
-_PAGES = Path(catalogue.__file__).resolve().parent / "rules" / "pages"
 _SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
 
 
@@ -43,7 +39,7 @@ def to_diagnostic(
     if finding.help:
         lines.append(f"help: {finding.help}")
 
-    page = lsp.CodeDescription((_PAGES / f"{finding.code}.md").as_uri())
+    page = lsp.CodeDescription(catalogue.RULES[finding.code].path.as_uri())
     return lsp.Diagnostic(
         range=places.location(problem.span).range,
         message="\n".join(lines),

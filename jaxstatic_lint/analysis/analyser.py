@@ -1,0 +1,175 @@
+"""Runs the engine and the rules on one file at a time."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+from jaxstatic_lint.analysis.entries import Explorer
+from jaxstatic_lint.analysis.facts import FactRecorder
+from jaxstatic_lint.analysis.relevance import Relevance
+from jaxstatic_lint.engine import Cells, Heap, Modules, Runner, Scope, Uses
+from jaxstatic_lint.findings import Fact, Finding, Span
+from jaxstatic_lint.findings.catalogue import RULES
+from jaxstatic_lint.libraries.models import Models
+from jaxstatic_lint.project.files import PRESENT
+from jaxstatic_lint.project.imports import Finder
+from jaxstatic_lint.project.workspace import Workspace
+from jaxstatic_lint.rules.drafts import Surroundings
+from jaxstatic_lint.rules.reporting import findings_of
+from jaxstatic_lint.syntax.source import Source, UnreadableError
+from jaxstatic_lint.syntax.stack import with_deep_stack
+from jaxstatic_lint.tracing.context import EAGER, Machine, Notes
+
+#: Trees take about 40 times the memory of their text. Past this much text, all are dropped between files.
+MAX_TEXT_KEPT = 5_000_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings that change what the analysis sees. `source_roots` are absolute."""
+
+    source_roots: tuple[str, ...] = ()
+    jit_wrappers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    """All rules' findings for one file, sorted, before `select`, `noqa` and baselines, without fixes.
+
+    `dependencies` maps each path that the result rests on, the file itself included, to its
+    `project.files.fingerprint`. `notes` say where a budget ran out. `facts` cover every file reached.
+    """
+
+    findings: tuple[Finding, ...]
+    dependencies: dict[str, str]
+    notes: tuple[str, ...] = ()
+    facts: tuple[Fact, ...] = ()
+
+
+class Analyser:
+    """Keeps parsed and evaluated modules between files. A report never depends on earlier ones."""
+
+    def __init__(self, options: Options, *, record_facts: bool = False) -> None:
+        self.options = options
+        self._record_facts = record_facts
+        self._workspace = Workspace()
+        self._finder = Finder(options.source_roots)
+        self._modules = Modules(self._workspace, self._finder, Models(options.jit_wrappers), self._start)
+        self._relevance = Relevance(self._workspace, self._finder, options.jit_wrappers)
+        self._recorders: WeakKeyDictionary[Machine, FactRecorder] = WeakKeyDictionary()
+        self._unfiltered: dict[str, Report] = {}
+
+    def set_content(self, path: str, content: bytes | str | None) -> None:
+        """Read `path` from `content` (stdin, an unsaved buffer), or with None from disk again."""
+        if self._workspace.set_content(path, content):
+            self._forget({path})
+
+    def offer_tree(self, text: str, tree: ast.Module) -> None:
+        """Spare parsing a file whose text is `text`."""
+        self._workspace.offered = (text, tree)
+
+    def refresh(self) -> None:
+        """Forget whatever has changed on disk."""
+        self._forget(self._workspace.refresh() | self._finder.refresh())
+
+    def _forget(self, paths: set[str]) -> None:
+        if paths:
+            self._modules.forget(
+                lambda module: module.path in paths or not paths.isdisjoint(module.uses.files)
+            )
+            self._unfiltered.clear()
+            self._relevance.forget()
+
+    def source(self, path: str) -> Source:
+        """Raises `UnreadableError`."""
+        return self._workspace.source(path)
+
+    def analyse(self, path: str) -> Report:
+        """`path` is absolute. A file that cannot be read or parsed gives a JXS901 finding."""
+        return with_deep_stack(self._analyse, path)
+
+    def _analyse(self, path: str) -> Report:
+        if self._workspace.size > MAX_TEXT_KEPT:
+            self._modules.forget(lambda module: True)
+            self._workspace.clear()
+            self._relevance.forget()
+            self._unfiltered.clear()
+        report = self._unfiltered.pop(path, None) or self._run(path)
+        dependencies = dict(report.dependencies)
+        findings = [
+            finding for finding in report.findings if not self._is_reported_elsewhere(finding, dependencies)
+        ]
+        source, _ = self._workspace.load(path)
+        if isinstance(source, Source) and (broken := source.broken_cells()):
+            findings += map(_unreadable, broken)
+            findings.sort(key=lambda finding: finding.span.cell or 0)
+        return replace(report, findings=tuple(findings), dependencies=dependencies)
+
+    def _is_reported_elsewhere(self, finding: Finding, dependencies: dict[str, str]) -> bool:
+        """Whether a file on the way to the fault finds it by itself."""
+        if finding.fault is None:
+            return False
+        callees = {step.span.filename for step in finding.trace if step.label != "traced here"}
+        for path in sorted(callees - {finding.span.filename}):
+            if path not in self._unfiltered:
+                self._unfiltered[path] = self._run(path)
+            report = self._unfiltered[path]
+            dependencies.update(
+                (read, state)
+                for read, state in report.dependencies.items()
+                if dependencies.get(read, PRESENT) == PRESENT
+            )
+            for other in report.findings:
+                # Two files that reach the fault through each other must not both stay silent.
+                is_nearer = other.fault is None or len(other.trace) < len(finding.trace)
+                if other.last_step == finding.fault and other.severity == finding.severity and is_nearer:
+                    return True
+        return False
+
+    def _start(self, modules: Modules, scope: Scope, heap: Heap) -> Machine:
+        vm = Runner(modules, scope, heap, EAGER, Notes(Cells(heap.clock)))
+        if self._record_facts:
+            self._recorders[vm] = FactRecorder()
+            vm.observer = self._recorders[vm].observe
+        return vm
+
+    def _run(self, path: str) -> Report:
+        if isinstance(self._workspace.load(path)[0], Source) and (
+            read := self._relevance.reasons_to_skip(path)
+        ):
+            return Report((), read)
+        modules = self._modules
+        uses = modules.uses = Uses()
+        try:
+            module = modules.load(path)
+            if module.vm is None:
+                error, _ = self._workspace.load(path)
+                assert isinstance(error, UnreadableError)
+                return Report((_unreadable(error),), uses.fingerprints())
+            vm = self._start(modules, module.vm.root, Heap())
+            explorer = Explorer(module, vm)
+            findings = findings_of(explorer.run(), vm.root.source, Surroundings(vm.notes.given_arrays))
+        finally:
+            # What a module in an import cycle holds depends on where the cycle was entered.
+            if uses.is_cyclic:
+                modules.forget(lambda other: other.uses.is_cyclic)
+        recorders = (self._recorders[machine] for machine in (module.vm, vm) if self._record_facts)
+        facts = dict.fromkeys(fact for recorder in recorders for fact in recorder.facts())
+        spent = [gap for gap in (*module.vm.gaps, *vm.gaps) if gap.reason in ("budget", "depth")]
+        firsts = {gap.entry: gap.site for gap in reversed(spent)}
+        notes = dict.fromkeys(_budget_note(site.source.span(site.node)) for site in reversed(firsts.values()))
+        return Report(tuple(findings), uses.fingerprints(), tuple(notes), tuple(facts))
+
+
+def _unreadable(error: UnreadableError) -> Finding:
+    rule = RULES["JXS901"]
+    advice = "correct the file, or leave it out with `exclude`"
+    if error.span.cell:
+        advice = "correct or delete this cell; the other cells were checked without it"
+    return Finding(rule.code, rule.name, rule.severity, error.reason, advice, error.span)
+
+
+def _budget_note(span: Span) -> str:
+    return f"{span.filename}:{span.start.row}: the analysis budget ran out, so this call was not followed"

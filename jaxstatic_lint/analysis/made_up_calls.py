@@ -1,0 +1,364 @@
+"""Calling one definition as a caller out of sight might, and then whatever it defines and leaves uncalled."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from jaxstatic_lint.analysis.assumptions import (
+    CONSTRUCTORS,
+    assumed_arguments,
+    binds_own_name,
+    call_at,
+    declared_value,
+    optional_value,
+    reassigned_attributes,
+)
+from jaxstatic_lint.engine import (
+    STEP_BUDGET,
+    UNKNOWN,
+    Alternative,
+    Args,
+    Class,
+    Descriptor,
+    EntryPoint,
+    Function,
+    Instance,
+    Parameter,
+    Raised,
+    Signature,
+    Value,
+    classes,
+    is_expectation,
+    receiver_of,
+)
+from jaxstatic_lint.libraries.jax.jit import Jit
+from jaxstatic_lint.libraries.pallas.launchers import Launcher
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.tracing.context import Machine, Wrapping
+from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.transformed import Transformed
+
+MAX_NESTING = 6
+#: With made-up arguments, deep calls find little that their own entry points do not.
+FUNCTION_STEP_BUDGET = 800
+_CLASS_BOUND = ("__new__", "__init_subclass__", "__class_getitem__")
+
+Defined = list[tuple[Function | Class, Value]]
+
+
+def first_of_each(defined: Defined, source: Source) -> Defined:
+    """A definition in a loop or a factory runs many times."""
+    firsts: dict[object, tuple[Function | Class, Value]] = {}
+    for definition, value in defined:
+        if definition.scope.source is source:
+            firsts.setdefault(definition.node, (definition, value))
+    return list(firsts.values())
+
+
+def first_wrappings(wrappings: list[Wrapping]) -> list[Wrapping]:
+    firsts: dict[object, Wrapping] = {}
+    for wrapping in wrappings:
+        firsts.setdefault(_place_of(wrapping), wrapping)
+    return list(firsts.values())
+
+
+def _place_of(wrapping: Wrapping) -> object:
+    function = wrapping.transformed.source_function
+    return wrapping.transformed.wrapped.node, function and function.node
+
+
+class MadeUpCalls:
+    """The work that starts from `definition`. It shares neither state nor budget with any other's.
+
+    What is written inside the definition gets a budget of its own. What it only brings about in other
+    definitions, as by calling a factory, shares one: those have entry points too.
+    """
+
+    def __init__(self, vm: Machine, definition: ast.AST | None, programs: frozenset[str]) -> None:
+        self.vm = vm
+        self.source = vm.root.source
+        self._definition = definition
+        self._programs = programs
+        self._started: set[object] = set()
+        self._reached: set[object] = set()
+        self._instances: dict[Class, Instance] = {}
+        self._shared_steps = FUNCTION_STEP_BUDGET
+
+    def _is_first(self, key: object) -> bool:
+        is_first = key not in self._started
+        self._started.add(key)
+        return is_first
+
+    def _is_own(self, entry: EntryPoint, node: ast.AST) -> bool:
+        function = entry.function
+        written = [node, function.node] if function and function.scope.source is self.source else [node]
+        is_whole = function is not None and function.node is self._definition
+        return is_whole or any(outline.is_within(part, self._definition) for part in written)
+
+    def _attempt(
+        self, entry: EntryPoint, node: ast.AST, action: Callable[[], Value], way: Alternative | None = None
+    ) -> Value:
+        vm = self.vm
+        context, is_own = vm.context, self._is_own(entry, node)
+        budget = STEP_BUDGET if entry.is_program or entry.kind != "function" else FUNCTION_STEP_BUDGET
+        if not is_own and self._shared_steps <= 0:
+            return UNKNOWN
+        budget = budget if is_own else self._shared_steps
+        vm.allow(budget)
+        vm.entry, vm.alternative, vm.latest_fork = entry, way, vm.heap.base
+        vm.frame.statement = None
+        try:
+            return action()
+        except Raised:
+            return UNKNOWN
+        finally:
+            if not is_own:
+                self._shared_steps = vm.steps if vm.reserve == budget else 0
+            vm.context = context
+            vm.frame.exits.clear()
+
+    @contextmanager
+    def _with_leftovers(self, depth: int) -> Iterator[None]:
+        """Afterwards, start from whatever the block defined or transformed and did not call."""
+        vm = self.vm
+        outer, seen = (vm.defined, vm.notes.wrappings), len(vm.events)
+        vm.defined, vm.notes.wrappings = [], []
+        defined, wrappings = vm.defined, vm.notes.wrappings
+        with vm.heap.isolated():
+            yield
+            self._reached.update(definition.node for definition, _ in defined)
+            # Where a failure was expected, what is left may be meant to fail too.
+            if depth < MAX_NESTING and not any(event.caught for event in vm.events[seen:]):
+                for wrapping in reversed(wrappings):
+                    if wrapping.transformed not in vm.notes.called and self._is_first(_place_of(wrapping)):
+                        self.trace(wrapping, depth + 1)
+                        self.trace_with_defaults(wrapping, is_called=False)
+                own = first_of_each(defined, self.source)
+                for definition, value in own:
+                    if isinstance(definition, Class) or definition.owner is None:
+                        self.define(definition, value, own, depth + 1)
+        vm.defined, vm.notes.wrappings = outer
+
+    # Functions and methods
+
+    def define(self, definition: Function | Class, value: Value, siblings: Defined, depth: int) -> None:
+        if isinstance(definition, Function):
+            if definition.node not in self.vm.called:
+                self._run_function(definition, value, None, depth)
+        elif definition.node is not None and self._is_first(definition.node):
+            methods = [(f, v) for f, v in siblings if isinstance(f, Function) and f.owner is definition]
+            self._run_class(definition, definition.node, methods, depth)
+
+    def _run_function(self, function: Function, value: Value, receiver: Value | None, depth: int) -> None:
+        if type(value) is Descriptor:
+            receiver = {"classmethod": function.owner, "staticmethod": None}.get(value.kind, receiver)
+            value = value.function if value.setter is None else function
+        if (isinstance(value, Transformed) and value.is_entry_point) or not self._is_first(function.node):
+            return
+        # Only a wrapper that is in sight can say how the function is called.
+        target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
+        is_program = function.qualname in self._programs
+        entry = EntryPoint("function", function, function.owner, is_program=is_program)
+        for uses_defaults in (True, False):
+            call = partial(self._call, function, receiver, uses_defaults)
+            with self._with_leftovers(MAX_NESTING if self._expects_failure(function) else depth):
+                self._attempt(entry, function.node, partial(call, target))
+                if target is not function and function.node not in self.vm.called:
+                    self._attempt(entry, function.node, partial(call, function))
+            if not self._hides_definitions(function):
+                break
+
+    def _expects_failure(self, function: Function) -> bool:
+        """Then what it defines and leaves uncalled may be meant to fail."""
+        parts = list(outline.statements_in(function.node))
+        calls = [item.context_expr for part in parts if isinstance(part, ast.With) for item in part.items]
+        calls += [part.value for part in parts if isinstance(part, ast.Expr)]
+        return any(is_expectation(self.vm, call, function.scope) for call in calls)
+
+    def _hides_definitions(self, function: Function) -> bool:
+        """Whether the defaults have steered round a nested function, which may be a transformed one."""
+        if all(parameter.default is None for parameter in function.declared.parameters):
+            return False
+        parts = outline.statements_in(function.node)
+        return any(isinstance(part, ast.FunctionDef) and part not in self._reached for part in parts)
+
+    def _call(self, function: Function, receiver: Value | None, uses_defaults: bool, target: Value) -> Value:
+        vm, signature = self.vm, function.declared
+
+        def optional(parameter: Parameter) -> Value | None:
+            return None if uses_defaults else declared_value(vm, parameter, signature)
+
+        return target.call(vm, assumed_arguments(vm, signature, function.node, receiver, optional))
+
+    def _run_class(
+        self, cls: Class, node: ast.AST, methods: list[tuple[Function, Value]], depth: int
+    ) -> None:
+        vm = self.vm
+        uncalled = [(function, value) for function, value in methods if function.node not in vm.called]
+        inherited = [
+            value
+            for base in cls.mro[1:]
+            for name, value in base.cells.items()
+            if isinstance(value, Jit) and cls.find(name) is value
+            if value not in vm.notes.called or getattr(value.source_function, "node", None) not in vm.called
+        ]
+        if not uncalled and not (methods and inherited):
+            return
+        with self._with_leftovers(depth):
+            instance = self._assumed_instance(cls, node)
+            for function, value in uncalled:
+                if function.name not in CONSTRUCTORS[:2]:
+                    self._run_function(
+                        function, value, cls if function.name in _CLASS_BOUND else instance, depth
+                    )
+            for jitted in inherited if methods else ():
+                self._trace(jitted, node, instance, None, depth)
+
+    def _assumed_instance(self, cls: Class, node: ast.AST) -> Instance:
+        """As its constructor leaves it, apart from the attributes that other methods assign."""
+        vm = self.vm
+        constructor = cls.find("__init__")
+        is_plain = isinstance(constructor, Function) and "__wrapped__" not in constructor.cells
+        function = constructor if is_plain else None
+
+        def construct() -> Value:
+            if function is None:
+                return classes.instantiate(
+                    vm, cls, Args(call_at(node), [], star=constructor and UNKNOWN), True
+                )
+            args = assumed_arguments(vm, function.declared, node, UNKNOWN, lambda parameter: None)
+            return classes.instantiate(vm, cls, args.drop(1), True)
+
+        made = self._attempt(EntryPoint("function", function, cls), node, construct)
+        instance = made if type(made) is Instance else vm.instance(cls, True)
+        for name in reassigned_attributes(cls):
+            if type(cls.find(name)) is not Descriptor:
+                instance.cells[name] = UNKNOWN
+        self._instances[cls] = instance
+        return instance
+
+    # Transformed functions
+
+    def _starting_point(self, transformed: Transformed) -> ast.AST | None:
+        """Where this file applies the transform; None if the function is no concern of this file."""
+        function, wrapped = transformed.source_function, transformed.wrapped
+        if function is None or self.source not in (function.scope.source, wrapped.source):
+            return None
+        return next((site.node for site in wrapped.chain() if site.source is self.source), None)
+
+    def trace(self, wrapping: Wrapping, depth: int) -> None:
+        transformed = wrapping.transformed
+        if node := self._starting_point(transformed):
+            with self.vm.heap.isolated():
+                self._trace(transformed, node, self._receiver(transformed, node), _way_to(wrapping), depth)
+
+    def _receiver(self, transformed: Transformed, node: ast.AST) -> Value | None:
+        """What stands for the instance or the class, if the transformed function is an unbound method."""
+        self.vm.allow()
+        signature = transformed.signature(self.vm)
+        function = signature and signature.function
+        if not signature or not function or not function.owner or not signature.parameters:
+            return None
+        if signature.parameters[0].node is not receiver_of(function):
+            return None
+        # An override may take its signature from the base class, with `functools.wraps`.
+        written = transformed.function
+        owner = (written.owner if isinstance(written, Function) else None) or function.owner
+        held = function.owner.cells.get(function.name)
+        if type(held) is Descriptor and held.kind in ("classmethod", "staticmethod"):
+            return owner if held.kind == "classmethod" else None
+        with self._muted():
+            return self._instances.get(owner) or self._assumed_instance(owner, node)
+
+    @contextmanager
+    def _muted(self) -> Iterator[None]:
+        """For work that another entry point repeats."""
+        vm = self.vm
+        saved = vm.events, vm.gaps, vm.defined, vm.notes.wrappings
+        vm.events, vm.gaps, vm.defined, vm.notes.wrappings = [], [], [], []
+        try:
+            yield
+        finally:
+            vm.events, vm.gaps, vm.defined, vm.notes.wrappings = saved
+
+    def _trace(
+        self,
+        transformed: Transformed,
+        node: ast.AST,
+        receiver: Value | None,
+        way: Alternative | None,
+        depth: int,
+    ) -> None:
+        vm, entry = self.vm, _entry_of(transformed, receiver)
+
+        def call() -> Value:
+            if isinstance(transformed, Launcher):
+                return transformed.call(vm, Args(call_at(node), []))
+            signature = transformed.signature(vm)
+            if signature is None:
+                return UNKNOWN
+            args = assumed_arguments(vm, signature, node, receiver, partial(optional_value, vm, signature))
+            entry.passed = _traced_names(transformed, signature, args)
+            return transformed.call(vm, args)
+
+        with self._with_leftovers(depth):
+            self._attempt(entry, node, call, way)
+
+    def trace_with_defaults(self, wrapping: Wrapping, *, is_called: bool) -> None:
+        """Pass a jitted function's defaults explicitly, to see whether they can be traced."""
+        vm, jitted = self.vm, wrapping.transformed
+        node, function = self._starting_point(jitted), jitted.source_function
+        if node is None or not isinstance(jitted, Jit) or not (jitted.compiles and jitted.reads_signature):
+            return
+        signature = jitted.marking.signature
+        # Another file's defaults are no concern of a program that jits its function for a call or two.
+        is_borrowed = is_called and function is not None and function.scope.source is not self.source
+        if signature is None or is_borrowed or not (fragile := _unmarked_defaults(jitted, signature)):
+            return
+        with self._with_leftovers(MAX_NESTING):
+            receiver = self._receiver(jitted, node)
+            entry = _entry_of(jitted, receiver)
+            entry.fragile = fragile
+
+            def call() -> Value:
+                args = assumed_arguments(
+                    vm, signature, node, receiver, lambda p: p.default if p.node else None
+                )
+                entry.passed = _traced_names(jitted, signature, args)
+                return jitted.run(vm, args)
+
+            self._attempt(entry, node, call, _way_to(wrapping))
+
+
+def _way_to(wrapping: Wrapping) -> Alternative | None:
+    return None if wrapping.transformed.is_decorator else wrapping.alternative
+
+
+def _unmarked_defaults(jitted: Jit, signature: Signature) -> frozenset[str]:
+    count = len(signature.positional)
+    return frozenset(
+        parameter.name
+        for index, parameter in enumerate(signature.parameters)
+        if parameter.node and parameter.default and not is_absent(parameter.default)
+        if not binds_own_name(signature, parameter) and parameter.name not in jitted.marking.parameters()
+        if jitted.marking.covers(index if parameter.by_position else parameter.name, count) is False
+    )
+
+
+def _entry_of(transformed: Transformed, receiver: Value | None) -> EntryPoint:
+    function = transformed.source_function
+    owner = receiver.cls if type(receiver) is Instance else function.owner if function else None
+    return EntryPoint("transformed", function, owner, transformed)
+
+
+def _traced_names(transformed: Transformed, signature: Signature, args: Args) -> tuple[str, ...]:
+    slots = [
+        slot
+        for slot, _ in args.slots()
+        if not (isinstance(transformed, Jit) and transformed.is_static(slot, args))
+    ]
+    return tuple(parameter.name for slot in slots if (parameter := signature.find(slot)))

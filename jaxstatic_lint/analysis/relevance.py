@@ -1,0 +1,91 @@
+"""Whether a file can have anything to do with JAX, going by its imports and theirs."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections import deque
+from collections.abc import Iterator
+
+from jaxstatic_lint.project.imports import Finder, Location, Probes
+from jaxstatic_lint.project.workspace import Workspace
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.source import Source
+
+#: How many imports away JAX may be. A package's `__init__.py` only passes names on, and does not count.
+MAX_DISTANCE = 2
+#: Only this many of the nearest files are read.
+MAX_FILES = 60
+_LIBRARIES = ("jax", "flax", "equinox", "optax", "chex")
+
+
+class Relevance:
+    def __init__(self, workspace: Workspace, finder: Finder, jit_wrappers: tuple[str, ...]) -> None:
+        self._workspace = workspace
+        self._finder = finder
+        self._words = (*_LIBRARIES, *(name.partition(".")[0] for name in jit_wrappers))
+        self._imported: dict[str, tuple[list[str] | None, Probes]] = {}
+
+    def forget(self) -> None:
+        self._imported.clear()
+
+    def reasons_to_skip(self, path: str) -> Probes | None:
+        """What shows that the file is of no concern; None if it may be."""
+        probes: Probes = {}
+        seen, pending = {path}, deque([(path, 0)])
+        for _ in range(MAX_FILES):
+            if not pending:
+                break
+            current, distance = pending.popleft()
+            imported, read = self._imported.get(current) or self._read(current)
+            if imported is None:
+                return None
+            # A file's fingerprint says more than another file's note that it is there.
+            probes |= {
+                other: state for other, state in read.items() if other not in probes or other == current
+            }
+            distance += current == path or os.path.basename(current) != "__init__.py"
+            new = [other for other in imported if other not in seen] if distance <= MAX_DISTANCE else []
+            seen.update(new)
+            pending += ((other, distance) for other in new)
+        return probes
+
+    def _is_library(self, node: ast.Import | ast.ImportFrom) -> bool:
+        modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+        return any(module.startswith(self._words) for module in modules)
+
+    def _read(self, path: str) -> tuple[list[str] | None, Probes]:
+        """The files that it imports, or None if it imports one of the libraries."""
+        source, fingerprint = self._workspace.load(path)
+        probes: Probes = {}
+        imported: list[str] | None = []
+        parts = outline.statements_in(source.tree) if isinstance(source, Source) else ()
+        nodes = [part for part in parts if isinstance(part, ast.Import | ast.ImportFrom)]
+        if any(map(self._is_library, nodes)):
+            imported = None
+        else:
+            found = (found for node in nodes for found in self._targets(path, node, probes))
+            imported = sorted({location.path for location in found if location.path})
+        self._imported[path] = (imported, probes | {path: fingerprint})
+        return self._imported[path]
+
+    def _targets(self, path: str, node: ast.Import | ast.ImportFrom, probes: Probes) -> Iterator[Location]:
+        folder = os.path.dirname(path)
+        if isinstance(node, ast.ImportFrom) and node.level:
+            for _ in range(node.level - 1):
+                folder = os.path.dirname(folder)
+            package, read = self._finder.package_at(folder)
+            start = package.folders
+            yield from () if node.module else (package,)
+        else:
+            start, read = self._finder.roots(folder)
+        probes |= read
+        for alias in node.names:
+            folders = start
+            for part in f"{getattr(node, 'module', None) or ''}.{alias.name}".strip(".").split("."):
+                location, read = self._finder.find(folders, part)
+                probes |= read
+                if location is None:
+                    break
+                folders = location.folders
+                yield location

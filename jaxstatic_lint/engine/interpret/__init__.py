@@ -1,0 +1,1 @@
+"""Running Python's syntax on descriptions of values."""

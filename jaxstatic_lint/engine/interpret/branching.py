@@ -1,0 +1,153 @@
+"""Running the ways through a branch from one state, and joining the states that they leave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from jaxstatic_lint.engine.interpret.frames import JUMP, Exit, Frame
+from jaxstatic_lint.engine.interpret.making import ValueMaker
+from jaxstatic_lint.engine.values.base import BOTH_WAYS, UNDECIDED, UNKNOWN, Truth, Union, Value
+from jaxstatic_lint.engine.values.heap import Heap, Writes
+from jaxstatic_lint.engine.values.paths import Alternative, Raised
+
+T = TypeVar("T")
+Tested = Callable[[], tuple[Value, ...] | None] | None
+
+_RAISED = Exit()
+
+
+class Branching(ValueMaker):
+    """`alternative` is None while every test on the way here has been decided, or goes both ways."""
+
+    def __init__(self, heap: Heap, frame: Frame) -> None:
+        super().__init__(heap)
+        self.frame = frame
+        self.alternative: Alternative | None = None
+        self.latest_fork = heap.base
+        self.steps = 0
+
+    def spend(self) -> bool:
+        """Take one step from the budget; False once it is used up."""
+        self.steps -= 1
+        return self.steps > 0
+
+    def is_certain(self, born: int) -> bool:
+        """Whether no undecided test has been passed since `born`. Such a test may repeat an earlier one."""
+        return self.latest_fork <= born < self.heap.limit
+
+    def explore(self, branches: Sequence[Callable[[], T]], doubtful: bool, tested: Tested = None) -> list[T]:
+        """Run each branch from the present state, and merge the states of those that go on.
+
+        Returns the results of those that did not raise. An `Exit` result leaves the path.
+        `tested` gives the values that the choice may be about, or None if it may be about any.
+        """
+        heap, frame = self.heap, self.frame
+        alternative, fork = self.alternative, self.latest_fork
+        starts = Alternative.fork(alternative, len(branches)) if doubtful else [alternative] * len(branches)
+        results: list[T] = []
+        going_on: list[tuple[Writes, Alternative | None, Alternative | None, int]] = []
+        left: list[tuple[Writes, Exit]] = []
+        raised: Raised | None = None
+        for branch, start in zip(branches, starts, strict=True):
+            mark = heap.begin()
+            self.alternative, self.latest_fork = start, heap.clock
+            entered = heap.clock
+            try:
+                result: Any = branch()
+            except Raised as error:
+                raised, result = error, _RAISED
+                if doubtful and self.alternative is not None:
+                    self.alternative.failed = True
+            writes = heap.undo(mark)
+            if not isinstance(result, Exit):
+                going_on.append((writes, start, self.alternative, self.latest_fork - entered))
+            elif result is not _RAISED:
+                left.append((writes, result))
+            if result is not _RAISED:
+                results.append(result)
+        self.alternative, self.latest_fork = alternative, fork
+        if not results and raised:
+            raise raised
+        if not going_on:
+            self._merge([writes for writes, _ in left], doubtful)
+            return results
+        for writes, how in left:
+            (frame.loops[-1] if how is JUMP else frame).exits.append(writes)
+        self._merge([writes for writes, _, _, _ in going_on], doubtful)
+        if len(going_on) < len(branches) or any(forked for _, _, _, forked in going_on):
+            self.latest_fork = heap.clock
+        if doubtful and left and tested and len(going_on) == 1 and (below := going_on[0][1]):
+            below.guarded = tested()
+        if len(going_on) == 1 and (left or going_on[0][2] is not going_on[0][1]):
+            self.alternative = going_on[0][2]
+        elif (doubtful and left) or any(end is not start for _, start, end, _ in going_on):
+            self.stop_proving()
+        return results
+
+    def stop_proving(self) -> None:
+        """Nothing more on this path can be proved."""
+        self.alternative = Alternative.fork(self.alternative, 2)[0]
+
+    def _merge(self, branches: list[Writes], doubtful: bool) -> None:
+        write = self.heap.write
+        if len(branches) == 1:
+            for (owner, key), value in branches[0].items():
+                write(owner, key, value)
+            return
+        joiner = self.joiner(doubtful)
+        for cell in {cell: None for writes in branches for cell in writes}:
+            owner, key = cell
+            before = owner.cells.get(key)
+            value = branches[0].get(cell, before)
+            # This test may repeat the one that made the union.
+            joiner.doubtful = doubtful or type(before) is Union
+            for writes in branches[1:]:
+                value = joiner.cells(key, value, writes.get(cell, before))
+            write(owner, key, value)
+
+    def rejoin(self, exits: list[Writes], is_final: bool = False) -> None:
+        """Take in what branches that left early wrote. Their variables matter only at the end."""
+        joiner, scope = self.joiner(True), self.frame.scope
+        for writes in exits:
+            for (owner, key), value in writes.items():
+                if owner is not scope or is_final:
+                    self.heap.write(owner, key, joiner.cells(key, owner.cells.get(key), value))
+        exits.clear()
+
+    def each(self, union: Union, action: Callable[[Value], Value]) -> Value:
+        """Apply `action` to each option as a path of its own, and join the results."""
+        doubtful = union.doubtful or not self.is_certain(union.born)
+        if not self.spend():
+            return UNKNOWN
+        fork, alternative = self.latest_fork, self.alternative
+
+        def branch(option: Value) -> Callable[[], Value]:
+            return lambda: action(option)
+
+        results = self.explore([branch(option) for option in union.options], doubtful)
+        self.latest_fork, self.alternative = fork, alternative
+        return self.joiner(doubtful).all(results)
+
+    def visit_each(self, value: Value, action: Callable[[Value], object]) -> None:
+        """Apply `action` for its events, to a value or to each option of a union."""
+        if type(value) is not Union:
+            action(value)
+            return
+
+        def visit(option: Value) -> Value:
+            action(option)
+            return UNKNOWN
+
+        self.each(value, visit)
+
+    def decide_each(self, union: Union, decide: Callable[[Value], Truth]) -> Truth:
+        truths: set[Truth] = set()
+        self.visit_each(union, lambda option: truths.add(decide(option)))
+        if len(truths) == 1:
+            return truths.pop()
+        return (
+            UNDECIDED
+            if not truths or UNDECIDED in truths or union.doubtful or not self.is_certain(union.born)
+            else BOTH_WAYS
+        )

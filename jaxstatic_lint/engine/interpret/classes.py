@@ -1,0 +1,91 @@
+"""Defining classes and making instances."""
+
+from __future__ import annotations
+
+import ast
+
+from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.interpret.records import initialise, make_record
+from jaxstatic_lint.engine.values.arguments import Args
+from jaxstatic_lint.engine.values.base import UNKNOWN, Const, Value
+from jaxstatic_lint.engine.values.objects import Class, Descriptor, EnumMember, External, Function, Instance
+from jaxstatic_lint.syntax import outline
+
+_INERT_BASES = frozenset(
+    {"builtins.object", "abc.ABC", "typing.Generic", "typing_extensions.Generic", "typing.Protocol"}
+)
+_NAMED_TUPLES = frozenset({"typing.NamedTuple", "typing_extensions.NamedTuple"})
+
+
+def _linearise(bases: list[Class]) -> list[Class]:
+    """Keeping each class's last appearance gives Python's order for all but contrived hierarchies."""
+    order = [cls for base in bases for cls in base.mro]
+    return list(reversed(dict.fromkeys(reversed(order))))
+
+
+def finish_class(
+    vm: Machine, cls: Class, bases: list[Value], keywords: dict[str, Value], node: ast.AST
+) -> None:
+    """Link a class whose body has run to its bases."""
+    cls.mro = (cls, *_linearise([base for base in bases if type(base) is Class]))
+    own_external = {base.name for base in bases if type(base) is External} - _INERT_BASES
+    cls.external = frozenset(own_external).union(*(base.external for base in cls.mro[1:]))
+    if any(type(base) is External and base.name.endswith(".Protocol") for base in bases):
+        cls.set_trait(vm, "protocol", True)
+    if "metaclass" in keywords or any(type(base) is External and base.name == "abc.ABC" for base in bases):
+        cls.set_trait(vm, "abstract", True)
+    metaclass = keywords.pop("metaclass", None)
+    has_own_metaclass = metaclass and not (type(metaclass) is External and metaclass.name == "abc.ABCMeta")
+    if has_own_metaclass or any(type(base) not in (Class, External) for base in bases):
+        cls.set_trait(vm, "opaque", True)
+    if own_external & _NAMED_TUPLES:
+        cls.set_trait(vm, "family", "namedtuple")
+        make_record(vm, cls, "fields")
+    elif any(name.startswith("enum.") for name in cls.external):
+        _make_members(vm, cls)
+    else:
+        vm.library.class_defined(vm, cls, keywords)
+    if hook := cls.find("__init_subclass__", cls):
+        function = hook.function if type(hook) is Descriptor else hook
+        function.call(vm, Args(node, [cls], keywords))
+
+
+def _make_members(vm: Machine, cls: Class) -> None:
+    cls.set_trait(vm, "family", "enum")
+    is_plain = cls.external == {"enum.Enum"}
+    for name, value in list(cls.cells.items()):
+        if name[0] not in "_." and not isinstance(value, Function | Descriptor):
+            # A member that is also a number or a string compares equal to one.
+            is_comparable = type(value) is Const and not is_plain
+            vm.heap.write(cls, name, UNKNOWN if is_comparable else EnumMember(cls, name, value))
+
+
+def instantiate(vm: Machine, cls: Class, args: Args, assumed: bool = False) -> Value:
+    if cls.family == "enum" or not vm.spend():
+        return UNKNOWN
+    if cls.find("__new__") and not assumed:
+        return vm.escape(args)
+    instance = vm.instance(cls, assumed)
+    for base in cls.mro:
+        record = base.own_trait("record")
+        if record is not None and record.has_init:
+            initialise(vm, instance, record, args)
+            break
+        if "__init__" in base.cells:
+            base.cells["__init__"].bind(instance).call(vm, args)
+            _fill_defaults(vm, instance)
+            break
+    return instance
+
+
+def _fill_defaults(vm: Machine, instance: Instance) -> None:
+    record = instance.cls.record
+    for name, field in record.fields.items() if record else ():
+        if field.spec.converted or name not in instance.cells:
+            is_plain = field.spec.default is not None and not field.spec.converted
+            vm.heap.write(instance, name, field.spec.default if is_plain else UNKNOWN)
+
+
+def is_abstract(cls: Class) -> bool:
+    """Whether it leaves a method to its subclasses, which may then differ from it in other ways too."""
+    return cls.node is not None and outline.leaves_methods_open(cls.node)

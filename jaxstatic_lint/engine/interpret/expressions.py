@@ -1,0 +1,266 @@
+"""Evaluating expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from jaxstatic_lint.engine.interpret import conditions, names, operators
+from jaxstatic_lint.engine.interpret.attributes import get_attribute
+from jaxstatic_lint.engine.interpret.evaluation import EVALUATORS, evaluate
+from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item, with_entry
+from jaxstatic_lint.engine.values.arguments import Args
+from jaxstatic_lint.engine.values.base import (
+    CONST_FALSE,
+    FALSE,
+    NONE,
+    SOME_STR,
+    TRUE,
+    UNDECIDED,
+    UNKNOWN,
+    Const,
+    Slice,
+    Truth,
+    Union,
+    Value,
+    from_truth,
+)
+from jaxstatic_lint.engine.values.containers import MAX_ITEMS, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.values.objects import External, Imported
+
+
+def _name(vm: Machine, node: ast.Name) -> Value:
+    scope = vm.frame.scope
+    value: Value | None = scope.cells.get(node.id)
+    if value is None or type(value) is Imported:
+        value = names.load(vm, node.id, node, scope)
+    if vm.observer is not None:
+        vm.observer(vm, node, node.id, value)
+    return value
+
+
+def _constant(vm: Machine, node: ast.Constant) -> Value:
+    return NONE if node.value is None else Const(node.value)
+
+
+def _attribute(vm: Machine, node: ast.Attribute) -> Value:
+    owner = EVALUATORS[type(node.value)](vm, node.value)
+    if type(owner) is External and (member := owner.members.get(node.attr)) is not None:
+        return member
+    return get_attribute(vm, owner, node.attr, node)
+
+
+def arguments_of(vm: Machine, node: ast.Call) -> Args:
+    positional: list[Value] = []
+    star: Value | None = None
+    for argument in node.args:
+        if type(argument) is ast.Starred:
+            content = content_of(vm, evaluate(vm, argument.value), argument)
+            if isinstance(content, Many):
+                star = content.element if star is None else UNKNOWN
+            elif star is None:
+                positional += content
+            elif content:
+                star = UNKNOWN
+        elif star is None:
+            positional.append(EVALUATORS[type(argument)](vm, argument))
+        else:
+            star = vm.any_of([star, evaluate(vm, argument)])
+    args = Args(node, positional, None, star, None, 0)
+    for keyword in node.keywords:
+        value = evaluate(vm, keyword.value)
+        if keyword.arg is not None:
+            args.keywords[keyword.arg] = value
+        elif type(value) is Dict:
+            entries = value.entries
+            for key, (_, given) in entries.known.items():
+                if isinstance(key, str):
+                    # Only a made-up call passes a keyword twice.
+                    args.keywords[key] = UNKNOWN if key in args.keywords else given
+            args.double_star = args.double_star or (entries.rest and UNKNOWN)
+        else:
+            args.double_star = UNKNOWN
+    return args
+
+
+def _call(vm: Machine, node: ast.Call) -> Value:
+    callee = EVALUATORS[type(node.func)](vm, node.func)
+    args = arguments_of(vm, node)
+    if type(node.func) is ast.Subscript:
+        vm.frame.may_exit = True
+    elif callee is UNKNOWN and type(node.func) is ast.Attribute:
+        return vm.library.unknown_method(vm, node.func.attr, args)
+    return callee.call(vm, args)
+
+
+def _binary(vm: Machine, node: ast.BinOp) -> Value:
+    left = EVALUATORS[type(node.left)](vm, node.left)
+    right = EVALUATORS[type(node.right)](vm, node.right)
+    return (
+        UNKNOWN if left is UNKNOWN and right is UNKNOWN else operators.binary(vm, node.op, left, right, node)
+    )
+
+
+def _unary(vm: Machine, node: ast.UnaryOp) -> Value:
+    if type(node.op) is ast.Not:
+        return from_truth(conditions.test(vm, node))
+    return operators.unary(vm, node.op, evaluate(vm, node.operand), node)
+
+
+def _short_circuit(vm: Machine, truth: Truth, stop: Truth, value: Value, rest: Callable[[], Value]) -> Value:
+    vm.frame.may_exit = True
+    if truth is stop:
+        return value
+    if truth is TRUE or truth is FALSE:
+        return rest()
+    return conditions.choose(vm, truth, lambda: value, rest)
+
+
+def _boolean(vm: Machine, node: ast.BoolOp, start: int = 0) -> Value:
+    operand = node.values[start]
+    value = evaluate(vm, operand)
+    if start == len(node.values) - 1:
+        return value
+    stop = FALSE if type(node.op) is ast.And else TRUE
+    truth = value.truth(vm, operand)
+    if value.is_array or type(value) is Union:
+        # Its test has been reported, or tells apart options that the result would mix again.
+        value, truth = (UNKNOWN, UNDECIDED) if truth not in (TRUE, FALSE) else (value, truth)
+    return _short_circuit(vm, truth, stop, value, lambda: _boolean(vm, node, start + 1))
+
+
+def _compare(vm: Machine, node: ast.Compare, start: int = 0, left: Value | None = None) -> Value:
+    left = left or evaluate(vm, node.left)
+    right = evaluate(vm, node.comparators[start])
+    result = operators.compare(vm, node.ops[start], left, right, node)
+    if start == len(node.ops) - 1:
+        return result
+    truth = result.truth(vm, node)
+    if result.is_array:
+        return UNKNOWN
+    return _short_circuit(vm, truth, FALSE, CONST_FALSE, lambda: _compare(vm, node, start + 1, right))
+
+
+def _conditional(vm: Machine, node: ast.IfExp) -> Value:
+    vm.frame.may_exit = True
+    truth = conditions.test(vm, node.test)
+
+    def branch(outcome: bool) -> Value:
+        if truth is not TRUE and truth is not FALSE:
+            conditions.narrow(vm, node.test, outcome)
+        return evaluate(vm, node.body if outcome else node.orelse)
+
+    if truth is TRUE or truth is FALSE:
+        return branch(truth is TRUE)
+    return conditions.choose(vm, truth, lambda: branch(True), lambda: branch(False))
+
+
+def _subscript(vm: Machine, node: ast.Subscript) -> Value:
+    return get_item(vm, evaluate(vm, node.value), evaluate(vm, node.slice), node)
+
+
+def _slice(vm: Machine, node: ast.Slice) -> Value:
+    return Slice(
+        *[NONE if part is None else evaluate(vm, part) for part in (node.lower, node.upper, node.step)]
+    )
+
+
+def _display(vm: Machine, node: ast.Tuple | ast.List | ast.Set) -> Value:
+    content: tuple[Value, ...] | Many = ()
+    run: list[Value] = []
+    for element in node.elts:
+        if type(element) is ast.Starred:
+            starred = content_of(vm, evaluate(vm, element.value), element)
+            content = operators.concatenated(vm, operators.concatenated(vm, content, tuple(run)), starred)
+            run = []
+        else:
+            run.append(EVALUATORS[type(element)](vm, element))
+    content = (
+        operators.concatenated(vm, content, tuple(run)) if content or len(run) > MAX_ITEMS else tuple(run)
+    )
+    if type(node) is ast.Tuple:
+        return Seq(vm.heap.clock, "tuple", content)
+    sequence = Seq(vm.heap.clock, "list" if type(node) is ast.List else "set", content)
+    sequence.display = vm.site(node)
+    if type(node) is ast.Set:
+        for member in sequence.members():
+            member.convert(vm, "hash", node)
+    return sequence
+
+
+def _dict(vm: Machine, node: ast.Dict) -> Value:
+    entries = Entries({})
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is not None:
+            entries = with_entry(vm, entries, evaluate(vm, key), evaluate(vm, value), key)
+        else:
+            other = evaluate(vm, value)
+            entries = operators.updated(
+                entries, other.entries if type(other) is Dict else Entries({}, UNKNOWN)
+            )
+    return vm.new_dict(entries)
+
+
+def _formatted(vm: Machine, node: ast.JoinedStr) -> Value:
+    pieces: list[str | None] = []
+    for part in node.values:
+        if isinstance(part, ast.Constant):
+            pieces.append(str(part.value))
+        elif isinstance(part, ast.FormattedValue):
+            value = evaluate(vm, part.value)
+            is_bare = part.conversion == -1
+            has_spec = isinstance(part.format_spec, ast.JoinedStr) and bool(part.format_spec.values)
+            if is_bare and has_spec:
+                value.convert(vm, "format", part.value)
+            is_short = type(value) is Const and isinstance(value.value, str) and len(value.value) < 200
+            is_small = type(value) is Const and type(value.value) is int and abs(value.value) < 1 << 64
+            is_known = type(value) is Const and (is_short or is_small) and is_bare and not has_spec
+            pieces.append(str(value.value) if type(value) is Const and is_known else None)
+    return SOME_STR if None in pieces else Const("".join(piece or "" for piece in pieces))
+
+
+def _named(vm: Machine, node: ast.NamedExpr) -> Value:
+    value = evaluate(vm, node.value)
+    names.store(vm, node.target.id, value, node.target)
+    return value
+
+
+def _yield(vm: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
+    value = NONE if node.value is None else evaluate(vm, node.value)
+    frame = vm.frame
+    frame.may_exit = True
+    frame.yields = [*(frame.yields or ())[-8:], value if type(node) is ast.Yield else UNKNOWN]
+    return UNKNOWN
+
+
+def _operand_only(vm: Machine, node: ast.Await | ast.Starred) -> Value:
+    evaluate(vm, node.value)
+    return UNKNOWN
+
+
+EVALUATORS.update(
+    {
+        ast.Name: _name,
+        ast.Constant: _constant,
+        ast.Attribute: _attribute,
+        ast.Call: _call,
+        ast.BinOp: _binary,
+        ast.UnaryOp: _unary,
+        ast.BoolOp: _boolean,
+        ast.Compare: _compare,
+        ast.IfExp: _conditional,
+        ast.Subscript: _subscript,
+        ast.Slice: _slice,
+        ast.Tuple: _display,
+        ast.List: _display,
+        ast.Set: _display,
+        ast.Dict: _dict,
+        ast.JoinedStr: _formatted,
+        ast.NamedExpr: _named,
+        ast.Yield: _yield,
+        ast.YieldFrom: _yield,
+        ast.Await: _operand_only,
+        ast.Starred: _operand_only,
+    }
+)

@@ -1,0 +1,81 @@
+"""What the engine asks of the models, and the registry of modelled functions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
+
+from jaxstatic_lint.engine.values.arguments import Args
+from jaxstatic_lint.engine.values.base import Truth, Value
+from jaxstatic_lint.engine.values.heap import Mutable
+from jaxstatic_lint.engine.values.objects import Class, Function, Instance, Scope
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.interpret.machine import Machine
+
+Handler = Callable[["Machine", Args], Value]
+HANDLERS: dict[str, Handler] = {}
+
+
+def models(*names: str) -> Callable[[Handler], Handler]:
+    """Register a function as the model of the library functions with these dotted names."""
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+def under(prefixes: str, names: str) -> list[str]:
+    """Each of the space-separated names, under each of the space-separated modules."""
+    return [f"{prefix}.{name}" for prefix in prefixes.split() for name in names.split()]
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+class Library(Protocol):
+    def is_modelled(self, top_level_name: str) -> bool:
+        """Whether a package is known through models even where its source is on disk."""
+
+    def lookup(self, name: str) -> Value: ...
+
+    def exports(self, module: str, name: str) -> bool:
+        """Whether `from module import *` is known to bring `name`."""
+
+    def call(self, vm: Machine, name: str, args: Args) -> Value: ...
+
+    def is_none(self, name: str) -> Truth: ...
+
+    def are_distinct(self, first: str, second: str) -> bool:
+        """Whether two different dotted names surely stand for different objects."""
+
+    def depends_on_context(self, name: str) -> bool:
+        """Whether code that uses this name may be telling one context from another."""
+
+    def unknown_attribute(self, vm: Machine, name: str) -> Value: ...
+
+    def unknown_method(self, vm: Machine, name: str, args: Args) -> Value: ...
+
+    def declared(self, vm: Machine, annotation: ast.expr | None, scope: Scope) -> Value:
+        """A value about which only its annotation is known."""
+
+    def refined(self, vm: Machine, value: Value, annotation: ast.expr, scope: Scope) -> Value:
+        """A value of unknown structure, given the structure that its annotation declares."""
+
+    def class_defined(self, vm: Machine, cls: Class, keywords: dict[str, Value]) -> None:
+        """Give a new class the traits of its external bases."""
+
+    def inherited(self, vm: Machine, receiver: Instance | Class, name: str, node: ast.AST) -> Value:
+        """An attribute that no class in the source defines."""
+
+    def state_read(self, vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
+        """Called, while `context.watches_reads`, for a global or an instance attribute."""
+
+    def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None: ...
+
+    def recursed(self, vm: Machine, function: Function, args: Args) -> None:
+        """A function keeps calling itself, and Python has had no chance to stop it."""

@@ -1,0 +1,124 @@
+"""The interpreter's state: the call stack, the budget, and the events that a run has emitted."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+from jaxstatic_lint.engine.interpret.branching import Branching
+from jaxstatic_lint.engine.interpret.frames import Frame, Loop
+from jaxstatic_lint.engine.values.arguments import Args
+from jaxstatic_lint.engine.values.base import UNKNOWN, Value
+from jaxstatic_lint.engine.values.containers import CONTENT, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.values.heap import Heap
+from jaxstatic_lint.engine.values.objects import Class, Function, Partial, Scope, held_by
+from jaxstatic_lint.engine.values.paths import TOP_LEVEL, Event, Gap, GapReason, Raised, Site, catches
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.interpret.library import Library
+    from jaxstatic_lint.engine.interpret.modules import Modules
+
+#: A step is about one statement.
+STEP_BUDGET = 6000
+
+
+class Mode(Protocol):
+    """What the engine knows of the models' context. It is immutable, and `with` blocks restore it."""
+
+    @property
+    def began(self) -> int | None:
+        """When the innermost context was entered. Values made since must not be kept by older objects."""
+
+    @property
+    def watches_reads(self) -> bool: ...
+
+
+ContextT = TypeVar("ContextT", bound=Mode)
+NotesT = TypeVar("NotesT")
+
+
+class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
+    """`context` and `notes` belong to the models: what is active now, and what they remember of the run."""
+
+    def __init__(self, modules: Modules, scope: Scope, heap: Heap, context: ContextT, notes: NotesT) -> None:
+        super().__init__(heap, Frame(scope, None, None, None))
+        self.modules = modules
+        self.library: Library = modules.library
+        self.root = scope
+        self.context = context
+        self.notes = notes
+        self.entry = TOP_LEVEL
+        self.depth = 0
+        self.is_peeking = False
+        #: Steps for the calls that follow one which used up the budget.
+        self.reserve = 0
+        self.catching: tuple[frozenset[str], ...] = ()
+        self.loops: tuple[Loop, ...] = ()
+        self.partial: tuple[Partial, Args] | None = None
+        self.decorating: ast.AST | None = None
+        self.events: list[Event] = []
+        self.gaps: list[Gap] = []
+        #: Each definition that ran, with what its decorators made of it.
+        self.defined: list[tuple[Function | Class, Value]] = []
+        self.called: set[ast.AST] = set()
+        self.active: set[ast.AST] = set()
+        self.last_return: tuple[Frame, ast.Return] | None = None
+        self.observer: Callable[[Machine, ast.AST, str, Value], None] | None = None
+
+    def allow(self, steps: int = STEP_BUDGET) -> None:
+        """Start a piece of work with a budget of its own."""
+        self.steps = self.reserve = steps
+
+    @abstractmethod
+    def run_function(self, function: Function, args: Args) -> Value: ...
+
+    @abstractmethod
+    def instantiate(self, cls: Class, args: Args) -> Value: ...
+
+    def site(self, node: ast.AST) -> Site:
+        frame = self.frame
+        return Site(frame.scope.source, node, frame.statement or node, frame.call, frame.function)
+
+    def emit(self, event: Event) -> None:
+        """Record an event. If an enclosing handler catches what it raises, go to that handler instead."""
+        event.alternative, event.entry = self.alternative, self.entry
+        self.events.append(event)
+        if not event.raises:
+            return
+        if any(catches(handled, event.raises) for handled in self.catching):
+            event.caught = True
+            raise Raised(event.raises)
+        if self.alternative is not None:
+            self.alternative.failed = True
+
+    def give_up(self, node: ast.AST, reason: GapReason, subject: str = "") -> None:
+        gap = Gap(self.site(node), (), reason, subject, self.context)
+        gap.alternative, gap.entry = self.alternative, self.entry
+        self.gaps.append(gap)
+
+    def escape(self, args: Args, callee: str = "") -> Value:
+        """Code that cannot be seen receives these arguments."""
+        if any(map(_holds_something_to_follow, args.values())):
+            self.give_up(args.node, "unknown callee", callee)
+        return self.forget_contents(args)
+
+    def forget_contents(self, args: Args) -> Value:
+        """The callee may change what it is given, and return anything."""
+        for value in args.values():
+            if type(value) is Seq and value.kind in ("list", "set"):
+                self.heap.write(value, CONTENT, Many(UNKNOWN))
+            elif type(value) is Dict:
+                self.heap.write(value, CONTENT, Entries(value.entries.known, UNKNOWN))
+            elif type(value) is Class:
+                value.set_trait(self, "opaque", True)
+        return UNKNOWN
+
+
+#: The engine's view. The models give the two parameters their own types.
+Machine = Interpreter[Any, Any]
+
+
+def _holds_something_to_follow(value: Value) -> bool:
+    return any(member.is_worth_following for member in held_by(value))

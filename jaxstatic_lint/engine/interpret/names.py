@@ -1,0 +1,84 @@
+"""Reading and writing variables."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+
+from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.values.base import UNKNOWN, Value
+from jaxstatic_lint.engine.values.objects import External, Imported, ModuleRef, Scope
+
+_BUILTINS = frozenset(dir(builtins)) - {"__name__", "__doc__", "__package__", "__spec__", "__debug__"}
+
+
+def load(vm: Machine, name: str, node: ast.AST, scope: Scope) -> Value:
+    while True:
+        value: Value | None = scope.cells.get(name)
+        parent = scope.parent
+        if value is not None:
+            if type(value) is Imported:
+                return vm.modules.resolve(vm, value)
+            is_plain = parent is not None or (type(value) is External and not scope.rebound)
+            return value if is_plain else read_global(vm, scope, name, value, node)
+        if parent is None:
+            break
+        scope = parent
+    if scope.stars and (value := vm.modules.starred(vm, scope, name)):
+        return value
+    return vm.library.lookup("builtins." + name) if name in _BUILTINS else UNKNOWN
+
+
+def read_global(vm: Machine, scope: Scope, name: str, value: Value, node: ast.AST) -> Value:
+    if vm.context.watches_reads and not vm.is_peeking:
+        vm.library.state_read(vm, scope, name, node)
+    # Before a made-up call, any other function may have run.
+    return UNKNOWN if name in scope.rebound and not vm.entry.is_program else value
+
+
+def store(vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+    scope = vm.frame.scope
+    if scope.redirects is not None and name in scope.redirects:
+        scope = scope.redirects[name]
+        value = value.stored(vm, scope.born, node)
+    if scope.parent is None:
+        vm.library.state_written(vm, scope, name, value, node)
+    vm.heap.write(scope, name, value)
+    if vm.observer is not None:
+        vm.observer(vm, node, name, value)
+
+
+def holder(scope: Scope | None, name: str) -> Scope | None:
+    """The scope in which `name` is bound."""
+    while scope is not None and name not in scope.cells:
+        scope = scope.parent
+    return scope
+
+
+def redirect(vm: Machine, node: ast.Global | ast.Nonlocal) -> None:
+    scope = vm.frame.scope
+    if scope.parent is None:
+        return
+    if scope.redirects is None:
+        scope.redirects = {}
+    for name in node.names:
+        is_global = type(node) is ast.Global
+        scope.redirects[name] = scope.module if is_global else holder(scope.parent, name) or scope.parent
+
+
+def named_by(vm: Machine, node: ast.expr, scope: Scope) -> Value:
+    """What a dotted name stands for. Nothing is run, and the program does not count as reading it."""
+    outer, vm.is_peeking = vm.is_peeking, True
+    try:
+        return _named_by(vm, node, scope)
+    finally:
+        vm.is_peeking = outer
+
+
+def _named_by(vm: Machine, node: ast.expr, scope: Scope) -> Value:
+    if isinstance(node, ast.Name):
+        return load(vm, node.id, node, scope)
+    if isinstance(node, ast.Attribute):
+        owner = _named_by(vm, node.value, scope)
+        return owner.attribute(vm, node.attr, node) if type(owner) in (External, ModuleRef) else UNKNOWN
+    return UNKNOWN

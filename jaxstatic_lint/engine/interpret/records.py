@@ -1,0 +1,144 @@
+"""Dataclasses and named tuples: their fields, and the methods generated for them."""
+
+from __future__ import annotations
+
+import ast
+
+from jaxstatic_lint.engine.interpret.library import HANDLERS, models
+from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.values.arguments import Args
+from jaxstatic_lint.engine.values.base import NONE, UNKNOWN, Const, Unknown, Value
+from jaxstatic_lint.engine.values.containers import Dict, constants, named_entries
+from jaxstatic_lint.engine.values.objects import Class, Field, FieldSpec, Instance, Native, Record
+from jaxstatic_lint.syntax import outline
+
+
+def flag(args: Args, name: str, default: bool) -> bool | None:
+    """A keyword option, or None if its value is unknown."""
+    value = args.get(None, name)
+    return default if value is None else bool(value.value) if type(value) is Const else None
+
+
+def make_record(
+    vm: Machine, cls: Class, hashing: str, has_init: bool = True, keyword_only: bool = False
+) -> None:
+    fields: dict[str, Field] = {}
+    for base in reversed(cls.mro):
+        if inherited := base.own_trait("record"):
+            fields.update(inherited.fields)
+    for statement in cls.node.body if cls.node and not cls.own_trait("record") else ():
+        if not isinstance(statement, ast.AnnAssign) or not isinstance(statement.target, ast.Name):
+            continue
+        name, written = statement.target.id, outline.words_of(statement.annotation)
+        if "KW_ONLY" in written:
+            keyword_only = True
+        elif "InitVar" in written:
+            cls.set_trait(vm, "opaque", True)
+        elif "ClassVar" not in written and "AbstractVar" not in written:
+            value = cls.cells.get(name)
+            spec = value if type(value) is FieldSpec else FieldSpec(value)
+            if type(value) is Unknown and isinstance(statement.value, ast.Call):
+                # It may be some library's own `field`.
+                spec.metadata, spec.hashed = None, False
+            spec.keyword_only |= keyword_only
+            fields[name] = Field(name, spec, statement.annotation, cls.scope)
+    cls.set_trait(vm, "record", Record(fields, has_init and "__init__" not in cls.cells, hashing))
+
+
+def field_default(vm: Machine, field: Field, node: ast.AST) -> Value | None:
+    factory = field.spec.factory
+    return factory.call(vm, Args(node, [])) if factory else field.spec.default
+
+
+def initialise(vm: Machine, instance: Instance, record: Record, args: Args) -> None:
+    position = 0
+    for name, field in record.fields.items():
+        value = None
+        if field.spec.in_init:
+            value = args.get(None if field.spec.keyword_only else position, name)
+            position += not field.spec.keyword_only
+        value = value or field_default(vm, field, args.node)
+        if value is None and instance.assumed and field.scope is not None:
+            value = vm.library.declared(vm, field.annotation, field.scope)
+        vm.heap.write(instance, name, UNKNOWN if value is None or field.spec.converted else value)
+    if hook := instance.method("__post_init__"):
+        hook.call(vm, Args(args.node, [], star=UNKNOWN))
+
+
+def replaced(vm: Machine, instance: Value, args: Args) -> Value:
+    if type(instance) is not Instance or instance.cls.record is None or args.is_open:
+        return UNKNOWN
+    copy = instance.copy(vm)
+    copy.cells.update(args.keywords)
+    if hook := copy.method("__post_init__"):
+        hook.call(vm, Args(args.node, [], star=UNKNOWN))
+    return copy
+
+
+def record_attribute(instance: Instance, name: str) -> Value | None:
+    record = instance.cls.record
+    if record is None or instance.cls.family != "namedtuple":
+        return None
+    if name == "_replace":
+        return Native(lambda vm, args: replaced(vm, instance, args))
+    if name == "_asdict":
+        pairs = list(zip(record.fields, instance.fields(), strict=True))
+        return Native(lambda vm, args: vm.new_dict(named_entries(pairs)))
+    return None
+
+
+@models("dataclasses.dataclass")
+def dataclass(vm: Machine, args: Args) -> Value:
+    def decorate(vm: Machine, target: Args) -> Value:
+        cls = target.at(0)
+        if type(cls) is not Class:
+            return UNKNOWN
+        options = [flag(args, name, name == "eq") for name in ("eq", "frozen", "unsafe_hash")]
+        equal, frozen, forced = options
+        hashing = "fields" if forced or (equal and frozen) else "none" if equal else "inherited"
+        if None in options or ("__hash__" in cls.cells and cls.cells["__hash__"] is not NONE):
+            hashing = "inherited"
+        make_record(
+            vm, cls, hashing, flag(args, "init", True) is not False, bool(flag(args, "kw_only", False))
+        )
+        return cls
+
+    return decorate(vm, args) if args.positional else Native(decorate)
+
+
+def field(vm: Machine, args: Args) -> FieldSpec:
+    spec = FieldSpec(args.get(None, "default"), args.get(None, "default_factory"))
+    spec.in_init = flag(args, "init", True) is not False
+    spec.keyword_only = bool(flag(args, "kw_only", False))
+    spec.hashed = bool(flag(args, "hash", True) and flag(args, "compare", True))
+    spec.converted = "converter" in args.keywords
+    metadata = args.get(None, "metadata")
+    if type(metadata) is Dict:
+        spec.metadata = {key: value for key, (_, value) in metadata.entries.known.items()}
+    elif metadata is not None:
+        spec.metadata = None
+    return spec
+
+
+HANDLERS["dataclasses.field"] = field
+
+
+@models("dataclasses.replace", "copy.replace")
+def replace(vm: Machine, args: Args) -> Value:
+    return replaced(vm, args.at(0), args)
+
+
+@models("collections.namedtuple")
+def namedtuple(vm: Machine, args: Args) -> Value:
+    title, given = args.at(0, "typename"), args.at(1, "field_names")
+    names = constants(given)
+    if type(title) is not Const or names is None or not all(isinstance(name, str) for name in names):
+        return UNKNOWN
+    if type(given) is Const:
+        names = names[0].replace(",", " ").split()
+    cls = Class(vm.heap.clock, str(title.value), None, vm.frame.scope)
+    cls.set_trait(vm, "family", "namedtuple")
+    cls.set_trait(
+        vm, "record", Record({name: Field(name, FieldSpec(), None, None) for name in names}, True, "fields")
+    )
+    return cls

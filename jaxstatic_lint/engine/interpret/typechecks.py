@@ -1,0 +1,55 @@
+"""`isinstance`, `hasattr` and `callable`."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.values.base import FALSE, TRUE, UNDECIDED, Const, Truth, Union, Value, truth_of
+from jaxstatic_lint.engine.values.containers import Dict, Seq
+from jaxstatic_lint.engine.values.objects import CallableValue, Class, EnumMember, External, Instance
+
+
+def is_instance(vm: Machine, value: Value, kind: Value) -> Truth:
+    if type(value) is Union:
+        return vm.decide_each(value, lambda option: is_instance(vm, option, kind))
+    if type(kind) is Seq and kind.items is not None:
+        truths = {is_instance(vm, value, option) for option in kind.items}
+        return TRUE if TRUE in truths else FALSE if truths <= {FALSE} else UNDECIDED
+    if type(kind) is External:
+        return value.instance_of(kind.name)
+    if type(kind) is not Class:
+        return UNDECIDED
+    is_structural = kind.trait("opaque") or kind.find("__subclasshook__") or kind.trait("protocol")
+    if type(value) is Instance or type(value) is EnumMember:
+        if kind in value.cls.mro:
+            return TRUE
+        is_open = (type(value) is Instance and value.assumed) or value.cls.trait("opaque")
+        return UNDECIDED if is_open or is_structural else FALSE
+    is_builtin = type(value) in (Const, Seq, Dict) or value.is_one_array
+    return FALSE if is_builtin and not is_structural else UNDECIDED
+
+
+def has_attribute(vm: Machine, value: Value, name: str) -> Truth:
+    if type(value) is Union:
+        return vm.decide_each(value, lambda option: has_attribute(vm, option, name))
+    if type(value) is Const:
+        return truth_of(hasattr(value.value, name))
+    if type(value) is Instance:
+        if name in value.cells or value.cls.find(name) is not None:
+            return TRUE
+        cls = value.cls
+        is_open = value.assumed or cls.external or cls.trait("opaque") or cls.find("__getattr__")
+        return UNDECIDED if is_open or name.startswith("__") else FALSE
+    if name in ("shape", "dtype", "ndim"):
+        if type(value) is Seq or type(value) is Dict:
+            return FALSE
+        if value.is_one_array:
+            return TRUE
+    return UNDECIDED
+
+
+def is_callable(vm: Machine, value: Value) -> Truth:
+    if type(value) is Union:
+        return vm.decide_each(value, lambda option: is_callable(vm, option))
+    if isinstance(value, CallableValue | Class) or (type(value) is Instance and value.cls.find("__call__")):
+        return TRUE
+    return FALSE if type(value) in (Const, Seq, Dict) or value.is_one_array else UNDECIDED

@@ -1,0 +1,1 @@
+"""Models of the built-in functions and the standard library."""

@@ -1,0 +1,327 @@
+"""Descriptions of Python values.
+
+The methods of `Value` are the protocol through which models add kinds of their own, such as arrays.
+Their defaults say "nothing is known", which is never reported.
+"""
+
+from __future__ import annotations
+
+import ast
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.interpret.machine import Machine
+    from jaxstatic_lint.engine.values.arguments import Args, Signature
+    from jaxstatic_lint.engine.values.objects import Scope
+
+
+class Truth(Enum):
+    """The outcome of a test.
+
+    `BOTH_WAYS`: both outcomes occur, as with a test of a shape. `UNDECIDED`: perhaps only one ever does.
+    """
+
+    TRUE = 1
+    FALSE = 2
+    BOTH_WAYS = 3
+    UNDECIDED = 4
+
+
+TRUE, FALSE, BOTH_WAYS, UNDECIDED = Truth.TRUE, Truth.FALSE, Truth.BOTH_WAYS, Truth.UNDECIDED
+
+
+def truth_of(condition: object) -> Truth:
+    return TRUE if condition else FALSE
+
+
+def negate(truth: Truth) -> Truth:
+    return FALSE if truth is TRUE else TRUE if truth is FALSE else truth
+
+
+class Value:
+    __slots__ = ()
+
+    #: The value's own methods decide operators, whichever side it stands on.
+    is_array = False
+
+    @property
+    def is_one_array(self) -> bool:
+        """Surely an array, and no container or object that stands in for one."""
+        return False
+
+    @property
+    def is_worth_following(self) -> bool:
+        """Whether a fault may go unseen if unseen code receives this value."""
+        return False
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        return UNKNOWN
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        return None
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return vm.escape(args)
+
+    def signature(self, vm: Machine) -> Signature | None:
+        return None
+
+    def bind(self, receiver: Value) -> Value:
+        """The descriptor protocol: what an instance sees when its class holds this value."""
+        return self
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return UNDECIDED
+
+    def operate(
+        self, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool
+    ) -> Value:
+        """A unary, binary or comparison operator. `flipped` means that this value is on the right."""
+        return UNKNOWN
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        return UNKNOWN
+
+    def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
+        return None
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        """Every element, or one that stands for all. `count` is the number of targets of an unpacking."""
+        return UNKNOWN
+
+    def length(self) -> Value:
+        return SOME_INT
+
+    def rounded(self, vm: Machine, node: ast.AST) -> Value:
+        return UNKNOWN
+
+    def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
+        """Python needs this value's content: `how` is a function's name, "index", "slice" or "hash"."""
+
+    def instance_of(self, type_name: str) -> Truth:
+        return UNDECIDED
+
+    def is_none(self, vm: Machine) -> Truth:
+        return FALSE
+
+    def not_none(self) -> Value:
+        """This value, once a test has shown that it is not None."""
+        return self
+
+    def another(self) -> Value:
+        """A value of the same description that is not the same object."""
+        return self
+
+    def annotated(self, vm: Machine, annotation: ast.expr, scope: Scope) -> Value:
+        """This value, once it is bound to a parameter with that annotation."""
+        return self
+
+    def stored(self, vm: Machine, owner_born: int, node: ast.AST) -> Value:
+        """This value, as kept by an object that may outlive the current call."""
+        return self
+
+    def merged(self, other: Value) -> Value | None:
+        """One value that describes both, if this kind has one."""
+        return None
+
+    def enter(self, vm: Machine) -> Value:
+        """EntryPoint a `with` block. The machine's modes are restored when it ends."""
+        return UNKNOWN
+
+    def equality_key(self) -> object:
+        """Values with different keys are not equal. None for a value that is told apart only by identity."""
+        return None
+
+
+class Unknown(Value):
+    """Anything at all. Instances other than `UNKNOWN` have an identity, so that a second use shows."""
+
+    __slots__ = ("unhashable",)
+
+    def __init__(self, unhashable: str = "") -> None:
+        self.unhashable = unhashable
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        return vm.library.unknown_attribute(vm, name)
+
+    def is_none(self, vm: Machine) -> Truth:
+        return UNDECIDED
+
+    def another(self) -> Value:
+        return UNKNOWN
+
+    def equality_key(self) -> object:
+        return None if self.unhashable else "?"
+
+
+class Static(Value):
+    """A plain Python value of unknown content. `kind` is its type's name, if known.
+
+    One that is not `doubtful` varies with shapes or loop counters, so tests on it go both ways.
+    """
+
+    __slots__ = ("doubtful", "kind")
+
+    def __init__(self, kind: str, doubtful: bool) -> None:
+        self.kind = kind
+        self.doubtful = doubtful
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return UNDECIDED if self.doubtful else BOTH_WAYS
+
+    def instance_of(self, type_name: str) -> Truth:
+        return UNDECIDED if self.doubtful or not self.kind else builtin_instance_of(self.kind, type_name)
+
+    def is_none(self, vm: Machine) -> Truth:
+        return FALSE if self.kind else UNDECIDED
+
+    def equality_key(self) -> object:
+        return self
+
+
+_STATICS = {
+    (kind, doubtful): Static(kind, doubtful)
+    for kind in ("", "bool", "int", "float", "str")
+    for doubtful in (False, True)
+}
+
+
+def static(kind: str = "", doubtful: bool = True) -> Static:
+    return _STATICS.get((kind, doubtful)) or _STATICS["", doubtful]
+
+
+class Const(Value):
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return TRUE if self.value else FALSE
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        if isinstance(self.value, str | range):
+            head = self.value[:65]
+            if len(head) <= 64:
+                return tuple(Const(element) for element in head)
+            return SOME_STR if isinstance(self.value, str) else COUNTER
+        return UNKNOWN
+
+    def length(self) -> Value:
+        is_sized = isinstance(self.value, str | bytes | range) and not self.value[1 << 60 :]
+        return Const(len(self.value)) if is_sized else SOME_INT
+
+    def instance_of(self, type_name: str) -> Truth:
+        return builtin_instance_of(type(self.value).__name__, type_name)
+
+    def is_none(self, vm: Machine) -> Truth:
+        return TRUE if self.value is None else FALSE
+
+    def equality_key(self) -> object:
+        return (type(self.value), self.value)
+
+
+class Slice(Value):
+    __slots__ = ("bounds",)
+
+    def __init__(self, lower: Value, upper: Value, step: Value) -> None:
+        self.bounds = (lower, upper, step)
+
+    def instance_of(self, type_name: str) -> Truth:
+        return builtin_instance_of("slice", type_name)
+
+
+class Union(Value):
+    """One of several values, by the path taken. `born` dates the join; see `Branching.is_certain`."""
+
+    __slots__ = ("born", "doubtful", "options")
+
+    def __init__(self, options: tuple[Value, ...], doubtful: bool, born: int) -> None:
+        self.options = options
+        self.doubtful = doubtful
+        self.born = born
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return vm.decide_each(self, lambda option: option.truth(vm, node))
+
+    def is_none(self, vm: Machine) -> Truth:
+        return vm.decide_each(self, lambda option: option.is_none(vm))
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        vm.frame.may_exit = True
+        return vm.each(self, lambda option: option.call(vm, args))
+
+    def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
+        vm.visit_each(self, lambda option: option.convert(vm, how, node))
+
+
+UNKNOWN = Unknown()
+NONE = Const(None)
+CONST_TRUE = Const(True)
+CONST_FALSE = Const(False)
+SIZE = static("int", doubtful=False)
+#: A number that is different on each iteration of an enclosing loop.
+COUNTER = Static("int", doubtful=False)
+#: An array's rank and number of elements. The cases for scalars are taken only where they are known to be.
+RANK, ELEMENT_COUNT = Static("int", doubtful=False), Static("int", doubtful=False)
+SCALED_COUNTER = Static("float", doubtful=False)
+SOME_INT = static("int")
+SOME_FLOAT = static("float")
+SOME_STR = static("str")
+NUMBER_KINDS = ("bool", "int", "float", "complex")
+
+
+def from_truth(truth: Truth) -> Value:
+    if truth is TRUE:
+        return CONST_TRUE
+    return CONST_FALSE if truth is FALSE else static("bool", truth is UNDECIDED)
+
+
+def kind_of(value: Value) -> str:
+    """The name of a plain value's type, or "" if it is unknown or the value is not plain."""
+    if type(value) is Const:
+        return type(value.value).__name__
+    return value.kind if type(value) is Static else ""
+
+
+def is_doubtful(value: Value) -> bool:
+    """Whether a test of something computed from `value` might always go the same way."""
+    return value.doubtful if type(value) is Static else type(value) is not Const
+
+
+_SUPERTYPES = {
+    "bool": {"int", "Integral", "Rational", "Real", "Complex", "Number", "Hashable"},
+    "int": {"Integral", "Rational", "Real", "Complex", "Number", "Hashable"},
+    "float": {"Real", "Complex", "Number", "Hashable"},
+    "complex": {"Complex", "Number", "Hashable"},
+    "str": {"Sequence", "Iterable", "Sized", "Collection", "Hashable"},
+    "bytes": {"Sequence", "Iterable", "Sized", "Collection", "Hashable"},
+    "range": {"Sequence", "Iterable", "Sized", "Collection", "Hashable"},
+    "tuple": {"Tuple", "Sequence", "Iterable", "Sized", "Collection", "Hashable"},
+    "list": {"List", "Sequence", "MutableSequence", "Iterable", "Sized", "Collection"},
+    "set": {"Set", "Iterable", "Sized", "Collection"},
+    "frozenset": {"Set", "Iterable", "Sized", "Collection", "Hashable"},
+    "dict": {"Dict", "Mapping", "MutableMapping", "Iterable", "Sized", "Collection"},
+    "function": {"Callable", "Hashable"},
+    "NoneType": {"Hashable"},
+    "slice": set(),
+}
+_PYTHON_TYPES = {"type", *_SUPERTYPES, *(name for names in _SUPERTYPES.values() for name in names)}
+_PYTHON_TYPE_MODULES = ("builtins.", "numbers.", "collections.abc.", "typing.")
+#: Libraries add their types to which no built-in value belongs, by dotted name.
+DISJOINT_TYPES: set[str] = set()
+
+
+def python_type(type_name: str) -> str:
+    """The short name of a built-in or abstract type that can be reasoned about, else ""."""
+    short = type_name.rpartition(".")[2]
+    return short if short in _PYTHON_TYPES and type_name.startswith(_PYTHON_TYPE_MODULES) else ""
+
+
+def builtin_instance_of(kind: str, type_name: str) -> Truth:
+    if kind not in _SUPERTYPES:
+        return UNDECIDED
+    if short := python_type(type_name):
+        return truth_of(short == kind or short in _SUPERTYPES[kind])
+    return FALSE if type_name in DISJOINT_TYPES else UNDECIDED

@@ -1,0 +1,205 @@
+"""Tuples, lists, sets and dicts, tracked member by member where their members are known."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from jaxstatic_lint.engine.values.base import (
+    BOTH_WAYS,
+    SIZE,
+    SOME_INT,
+    TRUE,
+    UNDECIDED,
+    UNKNOWN,
+    Const,
+    Truth,
+    Value,
+    builtin_instance_of,
+    truth_of,
+)
+from jaxstatic_lint.engine.values.heap import Mutable
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.interpret.machine import Machine
+    from jaxstatic_lint.engine.values.paths import Site
+
+MAX_ITEMS = 64
+CONTENT = "content"
+
+
+class Many:
+    """Any number of members like `element`. `varies`: the number follows shapes, not a hidden choice."""
+
+    __slots__ = ("element", "varies")
+
+    def __init__(self, element: Value, varies: bool = False) -> None:
+        self.element = element
+        self.varies = varies
+
+
+class Seq(Mutable):
+    """`kind` is "tuple", "list", "set", "frozenset" or "iterator". `display` is the literal that made it."""
+
+    __slots__ = ("display", "kind")
+
+    def __init__(self, born: int, kind: str, content: tuple[Value, ...] | Many) -> None:
+        self.born = born
+        self.kind = kind
+        self.cells = {CONTENT: content}
+        self.display: Site | None = None
+
+    @property
+    def content(self) -> tuple[Value, ...] | Many:
+        content: tuple[Value, ...] | Many = self.cells[CONTENT]
+        return content
+
+    @property
+    def items(self) -> tuple[Value, ...] | None:
+        content = self.cells[CONTENT]
+        return content if type(content) is tuple else None
+
+    def members(self) -> tuple[Value, ...]:
+        content = self.content
+        return (content.element,) if isinstance(content, Many) else content
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        content = self.content
+        if self.kind == "iterator":
+            return TRUE
+        if isinstance(content, Many):
+            return BOTH_WAYS if content.varies else UNDECIDED
+        return truth_of(content)
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        content = self.content
+        return content.element if isinstance(content, Many) else content
+
+    def length(self) -> Value:
+        content = self.content
+        if isinstance(content, Many):
+            return SIZE if content.varies else SOME_INT
+        return SOME_INT if "set" in self.kind and len(content) > 1 else Const(len(content))
+
+    def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
+        if how == "hash" and self.kind == "tuple" and vm.spend():
+            for member in self.members():
+                member.convert(vm, how, node)
+
+    def stored(self, vm: Machine, owner_born: int, node: ast.AST) -> Value:
+        if self.items is not None and _may_leak(vm, self, owner_born):
+            vm.heap.write(self, CONTENT, tuple(_stored(vm, item, owner_born, node) for item in self.items))
+        return self
+
+    def instance_of(self, type_name: str) -> Truth:
+        return builtin_instance_of(self.kind, type_name)
+
+    def equality_key(self) -> object:
+        if self.kind != "tuple" or len(self.members()) > 8:
+            return None
+        keys = tuple(
+            None if isinstance(m, Mutable) or m.is_array else m.equality_key() for m in self.members()
+        )
+        content = self.content
+        return None if None in keys else (keys, isinstance(content, Many) and (content.varies,))
+
+
+class Entries:
+    """A dict's content: `known` maps `key_of` a key to the pair. `rest` is under any other key."""
+
+    __slots__ = ("known", "rest")
+
+    def __init__(self, known: dict[Any, tuple[Value, Value]], rest: Value | None = None) -> None:
+        self.known = known
+        self.rest = rest
+
+    def values(self) -> list[Value]:
+        values = [value for _, value in self.known.values()]
+        return values if self.rest is None else [*values, self.rest]
+
+
+class Dict(Mutable):
+    __slots__ = ()
+
+    def __init__(self, born: int, entries: Entries) -> None:
+        self.born = born
+        self.cells = {CONTENT: entries}
+
+    @property
+    def entries(self) -> Entries:
+        entries: Entries = self.cells[CONTENT]
+        return entries
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        entries = self.entries
+        return TRUE if entries.known else truth_of(False) if entries.rest is None else UNDECIDED
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        entries = self.entries
+        return tuple(key for key, _ in entries.known.values()) if entries.rest is None else UNKNOWN
+
+    def length(self) -> Value:
+        return Const(len(self.entries.known)) if self.entries.rest is None else SOME_INT
+
+    def stored(self, vm: Machine, owner_born: int, node: ast.AST) -> Value:
+        if _may_leak(vm, self, owner_born):
+            entries = self.entries
+            known = {
+                k: (key, _stored(vm, value, owner_born, node)) for k, (key, value) in entries.known.items()
+            }
+            vm.heap.write(self, CONTENT, Entries(known, entries.rest))
+        return self
+
+    def instance_of(self, type_name: str) -> Truth:
+        return builtin_instance_of("dict", type_name)
+
+
+def _may_leak(vm: Machine, container: Mutable, owner_born: int) -> bool:
+    """Whether a container that was made inside the present context is kept by something from outside it."""
+    began, is_older = vm.context.began, vm.heap.is_older
+    return began is not None and is_older(owner_born, began) and not is_older(container.born, began)
+
+
+def _stored(vm: Machine, member: Value, owner_born: int, node: ast.AST) -> Value:
+    return member.stored(vm, owner_born, node) if member.is_array else member
+
+
+class Singleton(Value):
+    """A value that equals only itself, such as an enum member."""
+
+    __slots__ = ()
+
+    def equality_key(self) -> object:
+        return self
+
+
+NO_KEY = object()
+
+
+def key_of(value: Value) -> Any:
+    """What a dict files `value` under, or `NO_KEY` if that is unknown."""
+    if type(value) is Const:
+        return value.value
+    if isinstance(value, Singleton):
+        return value
+    if type(value) is Seq and value.kind == "tuple" and value.items is not None:
+        if any(type(item) is Seq for item in value.items):
+            return NO_KEY
+        keys = tuple(key_of(item) for item in value.items)
+        return NO_KEY if any(key is NO_KEY for key in keys) else keys
+    return NO_KEY
+
+
+def named_entries(pairs: Iterable[tuple[str, Value]], rest: Value | None = None) -> Entries:
+    return Entries({name: (Const(name), value) for name, value in pairs}, rest)
+
+
+def constants(value: Value) -> list[Any] | None:
+    """A constant, or a flat sequence of constants, as a list."""
+    if type(value) is Const:
+        return list(value.value[:MAX_ITEMS]) if isinstance(value.value, range) else [value.value]
+    if type(value) is Seq and value.items is not None:
+        found = [item.value for item in value.items if type(item) is Const]
+        return found if len(found) == len(value.items) else None
+    return None

@@ -1,0 +1,477 @@
+"""Scopes, functions, classes, instances and modules."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from jaxstatic_lint.engine.values.arguments import Args, Parameter, Signature
+from jaxstatic_lint.engine.values.base import (
+    DISJOINT_TYPES,
+    TRUE,
+    UNDECIDED,
+    UNKNOWN,
+    Truth,
+    Union,
+    Value,
+    builtin_instance_of,
+)
+from jaxstatic_lint.engine.values.containers import Dict, Seq, Singleton
+from jaxstatic_lint.engine.values.heap import Mutable
+from jaxstatic_lint.syntax.outline import called_name
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.interpret.machine import Machine
+    from jaxstatic_lint.engine.values.paths import Site
+    from jaxstatic_lint.syntax.source import Source
+
+_NO_NAMES: frozenset[str] = frozenset()
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Scope(Mutable):
+    """`prefix` starts the qualified names defined here. `redirects` holds `global` and `nonlocal`."""
+
+    __slots__ = (
+        "imports",
+        "is_class",
+        "owner",
+        "parent",
+        "prefix",
+        "rebound",
+        "redirects",
+        "source",
+        "stars",
+    )
+
+    def __init__(self, born: int, source: Source, parent: Scope | None, prefix: str = "") -> None:
+        self.born = born
+        self.cells = {}
+        self.source = source
+        self.parent = parent
+        self.prefix = prefix
+        self.is_class = False
+        self.owner: Class | None = None
+        self.redirects: dict[str, Scope] | None = None
+        #: A module's variables that its functions assign.
+        self.rebound: frozenset[str] = _NO_NAMES
+        self.stars: tuple[Value, ...] = ()
+        self.imports: tuple[str, ...] = ()
+
+    @property
+    def module(self) -> Scope:
+        scope = self
+        while scope.parent is not None:
+            scope = scope.parent
+        return scope
+
+
+class CallableValue(Value):
+    """Behaves as a function does in tests of truth and type."""
+
+    __slots__ = ()
+
+    @property
+    def is_plain_function(self) -> bool:
+        """False for what may really be some library's callable object."""
+        return True
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return TRUE
+
+    def instance_of(self, type_name: str) -> Truth:
+        return builtin_instance_of("function", type_name)
+
+
+class Function(Mutable, CallableValue):
+    """Its cells are its attributes, `__wrapped__` among them."""
+
+    __slots__ = ("declared", "name", "node", "owner", "qualname", "scope")
+
+    def __init__(self, born: int, node: FunctionNode, scope: Scope, defaults: dict[str, Value], prefix: str):
+        self.born = born
+        self.cells = {}
+        self.node = node
+        self.scope = scope
+        self.name = getattr(node, "name", "<lambda>")
+        self.qualname = prefix + self.name
+        self.owner: Class | None = None
+        spec = node.args
+        parameters = [Parameter(a.arg, a, defaults.get(a.arg), True, False) for a in spec.posonlyargs]
+        parameters += [Parameter(a.arg, a, defaults.get(a.arg)) for a in spec.args]
+        parameters += [Parameter(a.arg, a, defaults.get(a.arg), False) for a in spec.kwonlyargs]
+        varargs = spec.vararg.arg if spec.vararg else None
+        self.declared = Signature(
+            tuple(parameters), varargs, spec.kwarg.arg if spec.kwarg else None, self, self.name
+        )
+
+    @property
+    def is_worth_following(self) -> bool:
+        return True
+
+    @property
+    def is_private(self) -> bool:
+        return self.name.startswith("_") and not self.name.endswith("__")
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return vm.run_function(self, args)
+
+    def signature(self, vm: Machine) -> Signature | None:
+        if "__signature__" in self.cells:
+            return None
+        wrapped: Value | None = self.cells.get("__wrapped__")
+        if wrapped is None:
+            return self.declared
+        return wrapped.signature(vm) if vm.spend() else None
+
+    def bind(self, receiver: Value) -> Value:
+        return BoundMethod(self, receiver)
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        value: Value = self.cells.get(name, UNKNOWN)
+        return value
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        vm.heap.write(self, name, value)
+
+    def equality_key(self) -> object:
+        return self if self.scope.parent is None else None
+
+
+class BoundMethod(CallableValue):
+    __slots__ = ("function", "receiver")
+
+    def __init__(self, function: Value, receiver: Value) -> None:
+        self.function = function
+        self.receiver = receiver
+
+    @property
+    def is_worth_following(self) -> bool:
+        return self.function.is_worth_following
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return self.function.call(vm, args.prepend([self.receiver]))
+
+    def signature(self, vm: Machine) -> Signature | None:
+        signature = self.function.signature(vm)
+        return signature and signature.bound(1)
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        return {"__self__": self.receiver, "__func__": self.function}.get(name, UNKNOWN)
+
+
+class Partial(CallableValue):
+    __slots__ = ("born", "bound", "function", "site")
+
+    def __init__(self, function: Value, bound: Args) -> None:
+        self.function = function
+        self.bound = bound
+        self.site: Site | None = None
+        self.born = 0
+
+    @property
+    def is_worth_following(self) -> bool:
+        return self.function.is_worth_following
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        bound = self.bound
+        merged = args.prepend(bound.positional)
+        if bound.star is not None:
+            merged.positional, merged.star = list(bound.positional), UNKNOWN
+        keywords = bound.keywords if args.double_star is None else dict.fromkeys(bound.keywords, UNKNOWN)
+        merged.keywords = {**keywords, **args.keywords}
+        merged.double_star = args.double_star or bound.double_star
+        outer, vm.partial = vm.partial, (self, merged)
+        try:
+            return self.function.call(vm, merged)
+        finally:
+            vm.partial = outer
+
+    def signature(self, vm: Machine) -> Signature | None:
+        signature = None if self.bound.is_open else self.function.signature(vm)
+        return signature and signature.bound(len(self.bound.positional), self.bound.keywords)
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        return self.function if name == "func" else UNKNOWN
+
+
+class Native(CallableValue):
+    """A function that a model implements."""
+
+    __slots__ = ("run",)
+
+    def __init__(self, run: Callable[[Machine, Args], Value]) -> None:
+        self.run = run
+
+    @property
+    def is_plain_function(self) -> bool:
+        return False
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return self.run(vm, args)
+
+
+class Descriptor(Value):
+    """`kind` is "staticmethod", "classmethod", "property" or "cached_property"."""
+
+    __slots__ = ("function", "kind", "setter")
+
+    def __init__(self, kind: str, function: Value, setter: Value | None = None) -> None:
+        self.kind = kind
+        self.function = function
+        self.setter = setter
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        if name == "setter":
+            return Native(lambda vm, args: Descriptor(self.kind, self.function, args.at(0)))
+        if name == "deleter":
+            return Native(lambda vm, args: self)
+        return self.function if name in ("__func__", "fget") else UNKNOWN
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return self.function.call(vm, args) if self.kind == "staticmethod" else UNKNOWN
+
+
+class FieldSpec(Value):
+    """The result of `dataclasses.field` and its kin. `metadata` is None where it cannot be read."""
+
+    __slots__ = ("converted", "default", "factory", "hashed", "in_init", "keyword_only", "metadata")
+
+    def __init__(self, default: Value | None = None, factory: Value | None = None) -> None:
+        self.default = default
+        self.factory = factory
+        self.in_init = True
+        self.keyword_only = False
+        self.hashed = True
+        self.converted = False
+        self.metadata: dict[object, Value] | None = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    spec: FieldSpec
+    annotation: ast.expr | None
+    scope: Scope | None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """What a dataclass or named tuple generates. `hashing` is "fields", "none" or "inherited"."""
+
+    fields: dict[str, Field]
+    has_init: bool = True
+    hashing: str = "none"
+
+
+class Class(Mutable, Singleton):
+    """Its cells are its attributes, and its traits under keys that no attribute can have.
+
+    `external` names the bases that only models know. The trait "opaque": unseen code may have changed it.
+    """
+
+    __slots__ = ("external", "mro", "name", "node", "qualname", "scope")
+
+    def __init__(self, born: int, name: str, node: ast.ClassDef | None, scope: Scope) -> None:
+        self.born = born
+        self.cells = {}
+        self.name = name
+        self.qualname = scope.prefix + name
+        self.node = node
+        self.scope = scope
+        self.mro: tuple[Class, ...] = (self,)
+        self.external: frozenset[str] = frozenset()
+
+    def find(self, key: str, after: Class | None = None) -> Any:
+        start = self.mro.index(after) + 1 if after in self.mro else 0
+        for cls in self.mro[start:]:
+            if key in cls.cells:
+                return cls.cells[key]
+        return None
+
+    def trait(self, name: str) -> Any:
+        return self.find("." + name)
+
+    def own_trait(self, name: str) -> Any:
+        return self.cells.get("." + name)
+
+    def set_trait(self, vm: Machine, name: str, value: object) -> None:
+        vm.heap.write(self, "." + name, value)
+
+    @property
+    def record(self) -> Record | None:
+        record: Record | None = self.trait("record")
+        return record
+
+    @property
+    def family(self) -> str:
+        """ "namedtuple", "enum", or the framework that a model has put the class in."""
+        return self.trait("family") or ""
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return vm.instantiate(self, args)
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return TRUE
+
+    def instance_of(self, type_name: str) -> Truth:
+        return TRUE if type_name == "builtins.type" else builtin_instance_of("function", type_name)
+
+
+class Instance(Mutable):
+    """`assumed` marks one that the analysis made up: a subclass's instance might stand in its place."""
+
+    __slots__ = ("assumed", "cls")
+
+    def __init__(self, born: int, cls: Class, assumed: bool = False) -> None:
+        self.born = born
+        self.cells = {}
+        self.cls = cls
+        self.assumed = assumed
+
+    def copy(self, vm: Machine) -> Instance:
+        copy = Instance(vm.heap.clock, self.cls, self.assumed)
+        copy.cells.update(self.cells)
+        return copy
+
+    def method(self, name: str) -> Value | None:
+        found: Value | None = self.cls.find(name)
+        return found and found.bind(self)
+
+    def fields(self) -> tuple[Value, ...]:
+        record = self.cls.record
+        return tuple(self.cells.get(name, UNKNOWN) for name in record.fields) if record else ()
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        method = self.method("__call__")
+        return method.call(vm, args) if method and vm.spend() else vm.escape(args)
+
+    def signature(self, vm: Machine) -> Signature | None:
+        method = self.method("__call__")
+        is_plain = "__wrapped__" not in self.cells and not self.cls.find("__wrapped__")
+        return method.signature(vm) if method and is_plain and vm.spend() else None
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        if method := self.method("__bool__"):
+            return method.call(vm, Args(node, [])).truth(vm, node) if vm.spend() else UNDECIDED
+        return UNDECIDED if self.cls.find("__len__") or self.cls.trait("opaque") else TRUE
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        if method := self.method("__iter__"):
+            return method.call(vm, Args(node, [])).elements(vm, node, count) if vm.spend() else UNKNOWN
+        return self.fields() if self.cls.family == "namedtuple" else UNKNOWN
+
+    def instance_of(self, type_name: str) -> Truth:
+        if type_name in self.cls.external:
+            return TRUE
+        if self.cls.family == "namedtuple":
+            return builtin_instance_of("tuple", type_name)
+        is_concrete = type_name.startswith("builtins.") or type_name in DISJOINT_TYPES
+        if not is_concrete or type_name == "builtins.object" or self.cls.trait("opaque"):
+            return UNDECIDED
+        return builtin_instance_of("slice", type_name)
+
+
+class EnumMember(Singleton):
+    __slots__ = ("cls", "name", "value")
+
+    def __init__(self, cls: Class, name: str, value: Value) -> None:
+        self.cls = cls
+        self.name = name
+        self.value = value
+
+
+class Super(Value):
+    __slots__ = ("after", "receiver")
+
+    def __init__(self, after: Class, receiver: Value) -> None:
+        self.after = after
+        self.receiver = receiver
+
+
+class External(Value):
+    """Something from a library that is not read from source, by its dotted name."""
+
+    __slots__ = ("members", "name")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.members: dict[str, Value] = {}
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        if name not in self.members:
+            self.members[name] = vm.library.lookup(f"{self.name}.{name}") if len(self.name) < 200 else UNKNOWN
+        return self.members[name]
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return vm.library.call(vm, self.name, args)
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        # `Generic[T]` and `list[int]` still name their class.
+        return (
+            self
+            if self.name.startswith(("typing", "builtins.", "collections.")) or ".typing." in self.name
+            else UNKNOWN
+        )
+
+    def is_none(self, vm: Machine) -> Truth:
+        return vm.library.is_none(self.name)
+
+    def equality_key(self) -> object:
+        return self
+
+
+class ModuleRef(Value):
+    """A module or package on disk. It is evaluated only when one of its names is needed."""
+
+    __slots__ = ("folders", "path")
+
+    def __init__(self, path: str | None, folders: tuple[str, ...]) -> None:
+        self.path = path
+        self.folders = folders
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        return vm.modules.member(vm, self, name) or UNKNOWN
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        if scope := vm.modules.scope_of(vm, self):
+            vm.heap.write(scope, name, value)
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        return TRUE
+
+
+class Imported(Value):
+    """`from module import name`, resolved each time it is read. Only scopes hold these."""
+
+    __slots__ = ("module", "name")
+
+    def __init__(self, module: ModuleRef, name: str) -> None:
+        self.module = module
+        self.name = name
+
+
+def held_by(value: Value, depth: int = 2) -> Iterator[Value]:
+    """The value, and what its containers and instances hold down to that depth."""
+    yield value
+    members: Iterable[Value] = ()
+    if type(value) is Seq:
+        members = value.members()
+    elif type(value) is Dict:
+        members = value.entries.values()
+    elif type(value) is Instance:
+        members = value.cells.values()
+    elif type(value) is Union:
+        members = value.options
+    for member in members if depth else ():
+        yield from held_by(member, depth - 1)
+
+
+def receiver_of(function: Function) -> ast.arg | None:
+    """The parameter that takes the instance or the class, if the function is written as a method."""
+    decorators = map(called_name, getattr(function.node, "decorator_list", ()))
+    is_method = function.owner is not None and "staticmethod" not in decorators
+    parameters = function.declared.positional
+    return parameters[0].node if is_method and parameters else None

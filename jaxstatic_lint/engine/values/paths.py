@@ -1,0 +1,146 @@
+"""Where an event happened, from which entry point, and whether the path to it is known to be taken."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.engine.values.base import Value
+    from jaxstatic_lint.engine.values.objects import Class, Function
+    from jaxstatic_lint.syntax.source import Source
+
+
+class Site:
+    """A node in `function`, with the chain of calls that led there."""
+
+    __slots__ = ("caller", "function", "node", "source", "statement")
+
+    def __init__(
+        self,
+        source: Source,
+        node: ast.AST,
+        statement: ast.AST,
+        caller: Site | None,
+        function: Function | None,
+    ) -> None:
+        self.source = source
+        self.node = node
+        self.statement = statement
+        self.caller = caller
+        self.function = function
+
+    def chain(self) -> Iterator[Site]:
+        """This site, then its callers."""
+        site: Site | None = self
+        while site is not None:
+            yield site
+            site = site.caller
+
+    def at(self, node: ast.AST) -> Site:
+        return Site(self.source, node, self.statement, self.caller, self.function)
+
+
+class Alternative:
+    """One way through a branch that an unknown value chooses. A fault on it counts if all the others fail.
+
+    If the others only left early, this is the code below them, which the program is written to reach.
+    Then `guarded` holds the values that the test may be about, and a fault in any other value counts too.
+    """
+
+    __slots__ = ("alternatives", "failed", "forks", "guarded", "parent")
+
+    def __init__(self, parent: Alternative | None, alternatives: list[Alternative]) -> None:
+        self.parent = parent
+        self.alternatives = alternatives
+        self.forks: list[list[Alternative]] = []
+        self.failed = False
+        self.guarded: tuple[Value, ...] | None = None
+
+    @staticmethod
+    def fork(parent: Alternative | None, count: int) -> list[Alternative]:
+        alternatives: list[Alternative] = []
+        alternatives += [Alternative(parent, alternatives) for _ in range(count)]
+        if parent is not None:
+            parent.forks.append(alternatives)
+        return alternatives
+
+    def fails(self) -> bool:
+        return self.failed or any(all(alternative.fails() for alternative in fork) for fork in self.forks)
+
+    def is_proved(self, is_about_fault: Callable[[Value], bool]) -> bool:
+        step: Alternative | None = self
+        while step is not None:
+            is_reached = step.guarded is not None and not any(map(is_about_fault, step.guarded))
+            if not is_reached and not all(other is step or other.fails() for other in step.alternatives):
+                return False
+            step = step.parent
+        return True
+
+
+@dataclass(eq=False)
+class EntryPoint:
+    """Where a run starts: a module's top level, or a made-up call of `function`, perhaps through `wrapper`.
+
+    `is_program`: it is the program's own run. `passed` names the parameters that were given made-up data.
+    `fragile` names the defaults that are passed explicitly, to see whether they can be.
+    """
+
+    kind: Literal["module", "function", "transformed"]
+    function: Function | None = None
+    owner: Class | None = None
+    wrapper: Value | None = None
+    is_program: bool = False
+    passed: tuple[str, ...] = ()
+    fragile: frozenset[str] = frozenset()
+
+
+TOP_LEVEL = EntryPoint("module", is_program=True)
+
+
+@dataclass(eq=False)
+class Event:
+    """Something that a rule may report. `raises` names the exceptions that it may cause."""
+
+    site: Site
+    raises: tuple[str, ...]
+    alternative: Alternative | None = field(default=None, init=False)
+    entry: EntryPoint = field(default=TOP_LEVEL, init=False)
+    caught: bool = field(default=False, init=False)
+
+
+GapReason = Literal["budget", "depth", "recursion", "unknown callee", "arguments", "dynamic code"]
+
+
+@dataclass(eq=False)
+class Gap(Event):
+    """The analysis gave up here, in `context`. `subject` is the function that it did not follow, if known."""
+
+    reason: GapReason
+    subject: str
+    context: object
+
+
+class Raised(Exception):
+    """The analysed program raises one of `names` on every path from here. Empty if its class is unknown."""
+
+    def __init__(self, names: tuple[str, ...] = ()) -> None:
+        self.names = names
+
+
+ANY_EXCEPTION = "Exception"
+#: All the bases of an exception class, by short name. Libraries add theirs.
+EXCEPTION_BASES: dict[str, tuple[str, ...]] = {
+    "IndexError": ("LookupError",),
+    "KeyError": ("LookupError",),
+    "RecursionError": ("RuntimeError",),
+    "NotImplementedError": ("RuntimeError",),
+}
+
+
+def catches(handled: frozenset[str], raised: tuple[str, ...]) -> bool:
+    if ANY_EXCEPTION in handled:
+        return True
+    return any(name in handled or not handled.isdisjoint(EXCEPTION_BASES.get(name, ())) for name in raised)

@@ -1,0 +1,1 @@
+"""Chex: dataclasses, and ways to switch tracing off in tests."""

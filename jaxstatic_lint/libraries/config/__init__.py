@@ -1,0 +1,1 @@
+"""Where programs get their flags and sizes. Defaults count as a default run."""

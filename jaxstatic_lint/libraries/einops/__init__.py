@@ -1,0 +1,1 @@
+"""einops: rearranging arrays by a pattern."""

@@ -1,0 +1,1 @@
+"""Equinox: modules, layers and filtered transforms."""

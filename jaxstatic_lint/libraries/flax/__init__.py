@@ -1,0 +1,1 @@
+"""Flax: linen, NNX, structs and training state."""

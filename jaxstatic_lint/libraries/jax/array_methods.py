@@ -1,0 +1,100 @@
+"""The functions and methods of arrays that the table cannot describe."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from jaxstatic_lint.engine import (
+    HANDLERS,
+    UNKNOWN,
+    Args,
+    Raised,
+    Unknown,
+    Value,
+    catches,
+    kind_of,
+    models,
+    static,
+    under,
+)
+from jaxstatic_lint.tracing.arrays import TREE, Array, derive, shape_of
+from jaxstatic_lint.tracing.boundary import as_array
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import Handle
+from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
+
+
+def _to_python(how: str, vm: Machine, args: Args) -> Value:
+    args.at(0).convert(vm, how, args.node)
+    return static() if how == "item" else UNKNOWN
+
+
+def _members(view: str, vm: Machine, args: Args) -> Value:
+    tree = args.at(0)
+    member = tree.part(TREE) if isinstance(tree, Array) else UNKNOWN
+    return vm.many("view", vm.new_tuple(UNKNOWN, member) if view == "items" else member)
+
+
+HANDLERS.update({f"jax.Array.{how}": partial(_to_python, how) for how in ("item", "tolist", "tobytes")})
+HANDLERS.update({f"jax.Array.{view}": partial(_members, view) for view in ("items", "values")})
+
+
+@models("jax.numpy.shape")
+def shape(vm: Machine, args: Args) -> Value:
+    return shape_of(vm, args.at(0, "a"))
+
+
+@models("jax.block_until_ready", "jax.lax.with_sharding_constraint", "jax.ad_checkpoint.checkpoint_name")
+def same_array(vm: Machine, args: Args) -> Value:
+    value = args.at(0, "x")
+    return value if value.is_array else UNKNOWN
+
+
+@models("jax.Array.block_until_ready")
+def wait_for(vm: Machine, args: Args) -> Value:
+    value = args.at(0)
+    if isinstance(value, Array) and value.roots:
+        value.convert(vm, "block_until_ready", args.node)
+    return like_argument(vm, args)
+
+
+@models("jax.device_get")
+def device_get(vm: Machine, args: Args) -> Value:
+    value = args.at(0, "x")
+    return value if isinstance(value, Array) and value.roots else UNKNOWN
+
+
+@models("jax.flatten_util.ravel_pytree")
+def ravel_pytree(vm: Machine, args: Args) -> Value:
+    arrays = [leaf for leaf in leaves_of(vm, args.at(0), args.node) if isinstance(leaf, Array) and leaf.roots]
+    return vm.new_tuple(derive(vm, arrays, args.node, "") if arrays else UNKNOWN, UNKNOWN)
+
+
+@models("jax.Array.copy", *under("jax.numpy", "atleast_1d atleast_2d atleast_3d"))
+def like_argument(vm: Machine, args: Args) -> Value:
+    value = args.at(0)
+    is_one_array = isinstance(value, Array) and not value.is_numpy and len(args.positional) == 1
+    return value.part(value.form) if isinstance(value, Array) and is_one_array else UNKNOWN
+
+
+@models("jax.device_put")
+def device_put(vm: Machine, args: Args) -> Value:
+    def change(leaf: Value, depth: int) -> Value:
+        if kind_of(leaf) == "str" and any(catches(handled, ("TypeError",)) for handled in vm.catching):
+            raise Raised(("TypeError",))
+        array = None if isinstance(leaf, Unknown) else as_array(vm, leaf)
+        if array is None or vm.context.staging is None or array.trace is not None:
+            return array or UNKNOWN
+        return derive(vm, (array,), args.node, "jax.device_put", aval=array.aval)
+
+    return map_leaves(vm, args.at(0, "x"), change, args.node)
+
+
+@models(*under("jax", "devices local_devices"))
+def devices(vm: Machine, args: Args) -> Value:
+    return vm.many("list", Handle("device", vm.site(args.node), {}))
+
+
+@models(*under("jax", "device_count local_device_count process_count process_index"))
+def device_count(vm: Machine, args: Args) -> Value:
+    return static("int")

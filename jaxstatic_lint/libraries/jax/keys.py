@@ -1,0 +1,114 @@
+"""PRNG keys, and the draws that consume them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from jaxstatic_lint.engine import UNKNOWN, Args, Cells, Const, OnEveryPath, Site, Unknown, Value, kind_of
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.annotations import NUMERIC
+from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.table import FUNCTIONS
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+_SHUFFLES = ("jax.random.permutation", "jax.random.choice")
+_DERIVE_KEYS = ("split", "fold_in", "clone", "key_data", "key_impl", "key_dtype")
+DRAWS = frozenset(
+    name
+    for name, entry in FUNCTIONS.items()
+    if name.startswith("jax.random.")
+    and entry["positional"][:1] == ["key"]
+    and not name.endswith(_DERIVE_KEYS)
+)
+
+
+class _Split(NamedTuple):
+    parent: object
+    number: object
+
+
+@dataclass(frozen=True)
+class _Draw(OnEveryPath):
+    site: Site
+    name: str
+    population: Value | None
+    split: object
+
+
+def _are_aligned(first: _Draw, second: _Draw) -> bool:
+    """One key is the usual way to shuffle or sample several arrays alike."""
+    one, other = first.population, second.population
+    if one is None or other is None or first.name != second.name or kind_of(one) or kind_of(other):
+        return False
+    return one is UNKNOWN or one is not other
+
+
+def _token(key: Value) -> object:
+    if isinstance(key, Array):
+        return key.identity
+    return key if type(key) is Unknown and key is not UNKNOWN and key is not NUMERIC else None
+
+
+def _is_closed_over(vm: Machine, key: Value, loop: Trace) -> bool:
+    if not isinstance(key, Array):
+        return True
+    source = key.token if isinstance(key.token, Array) else key
+    return vm.heap.is_older(source.born, loop.born) and (
+        source.trace is None or source.trace.born < loop.born
+    )
+
+
+def note_draw(vm: Machine, name: str, args: Args) -> None:
+    key = args.at(0, "key")
+    token = _token(key)
+    if token is None:
+        return
+    site = vm.site(args.node_of("key" if "key" in args.keywords else 0))
+    earlier: _Draw | None = vm.notes.path.cells.get(("draw", token))
+    loop = next((trace for trace in reversed(vm.context.traces) if trace.loops), None)
+    population = args.at(1) if name in _SHUFFLES and "p" not in args.keywords else None
+    draw = _Draw(site, name, population, token[0] if isinstance(token, tuple) else None)
+    if earlier is not None:
+        if not _are_aligned(earlier, draw):
+            is_again = draw.split is not earlier.split
+            vm.emit(events.KeyReused(site, (), earlier.site, name, is_split_again=is_again))
+    elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
+        vm.emit(events.KeyReused(site, (), site, name, loop))
+    vm.heap.write(vm.notes.path, ("draw", token), earlier or draw)
+
+
+@contextmanager
+def without_draws(vm: Machine) -> Iterator[None]:
+    """For code that is traced and not run."""
+    path, vm.notes.path = vm.notes.path, Cells(vm.heap.clock)
+    try:
+        yield
+    finally:
+        vm.notes.path = path
+
+
+def as_split(args: Args, result: Value) -> Value:
+    """Splitting one key twice gives the same keys twice."""
+    token, count = _token(args.at(0, "key")), args.get(1, "num") or Const(2)
+    if isinstance(result, Array) and token is not None and type(count) is Const:
+        return result.with_token(_Split(token, count.value))
+    return result
+
+
+def check_carry(vm: Machine, loop: Trace, carry: Value, result: Value) -> None:
+    """A key that a step draws with and hands on unchanged is drawn with again by the next."""
+    if not vm.notes.path.cells or result is UNKNOWN:
+        return
+    node: ast.AST = loop.site.node
+    for before, after in zip(leaves_of(vm, carry, node), leaves_of(vm, result, node), strict=False):
+        draw: _Draw | None = vm.notes.path.cells.get(("draw", _token(before)))
+        if draw is not None and _token(before) is _token(after):
+            vm.emit(events.KeyReused(draw.site, (), draw.site, draw.name, loop))

@@ -1,0 +1,1 @@
+"""jaxtyping, and the runtime checkers that it works with."""

@@ -1,0 +1,157 @@
+"""The models, as the engine sees them."""
+
+from __future__ import annotations
+
+import ast
+import math
+import pkgutil
+from functools import cache
+from importlib import import_module
+
+from jaxstatic_lint.engine import (
+    FALSE,
+    HANDLERS,
+    NONE,
+    SOME_FLOAT,
+    UNDECIDED,
+    UNKNOWN,
+    Args,
+    Class,
+    Const,
+    External,
+    Function,
+    Instance,
+    Mutable,
+    Scope,
+    Truth,
+    Value,
+    call_unknown_method,
+    records,
+    under,
+    words,
+)
+from jaxstatic_lint.libraries import LIBRARIES
+from jaxstatic_lint.libraries.jax import jit, staleness
+from jaxstatic_lint.tracing import boundary, events, frameworks
+from jaxstatic_lint.tracing.annotations import declared
+from jaxstatic_lint.tracing.arrays import Array, shape_of
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS
+from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.transformed import apply_transform
+
+_STANDARD = words(
+    "abc builtins collections contextlib copy dataclasses enum functools math operator sys types typing"
+)
+_MODELLED = _STANDARD.union(*LIBRARIES.values())
+#: Code that uses them may be asking whether it is traced, or choosing a traceable form of its work.
+_ABOUT_TRACING = (
+    "jax.core.",
+    "jax._src.",
+    "jax.interpreters.",
+    "jax.extend.",
+    "jax.config.",
+    *under("jax.lax", "cond switch while_loop fori_loop scan"),
+    *under("jax jax.experimental", "pure_callback io_callback"),
+)
+_CONSTANTS: dict[str, Value] = {
+    **{
+        f"{module}.{name}": Const(getattr(math, name))
+        for module in ("math", "numpy", "jax.numpy")
+        for name in ("pi", "e", "inf")
+    },
+    **dict.fromkeys(("numpy.nan", "jax.numpy.nan", "math.nan"), SOME_FLOAT),
+    **dict.fromkeys(("numpy.newaxis", "jax.numpy.newaxis"), NONE),
+    "builtins.Ellipsis": Const(Ellipsis),
+}
+
+
+@cache
+def load_models(package: str) -> None:
+    """Importing a model registers it. A program pays only for the libraries that it names."""
+    for folder in (folder for folder, packages in LIBRARIES.items() if package in packages):
+        library = import_module(f"{__package__}.{folder}")
+        for module in pkgutil.iter_modules(library.__path__):
+            import_module(f"{library.__name__}.{module.name}")
+
+
+class Models:
+    def __init__(self, jit_wrappers: tuple[str, ...]) -> None:
+        self._jit_wrappers = frozenset(jit_wrappers)
+        self._externals: dict[str, Value] = dict(_CONSTANTS)
+
+    def is_modelled(self, top_level_name: str) -> bool:
+        return top_level_name in _MODELLED
+
+    def lookup(self, name: str) -> Value:
+        value = self._externals.get(name)
+        if value is None:
+            load_models(name.partition(".")[0])
+            value = self._externals[name] = self.lookup(ALIASES[name]) if name in ALIASES else External(name)
+        return value
+
+    def exports(self, module: str, name: str) -> bool:
+        full = f"{module}.{name}"
+        return full in HANDLERS or full in FUNCTIONS or full in _CONSTANTS or full in ALIASES
+
+    def call(self, vm: Machine, name: str, args: Args) -> Value:
+        package = name.partition(".")[0]
+        # An array's methods come here without the program having named their package.
+        load_models(package)
+        if handler := HANDLERS.get(name):
+            return handler(vm, args)
+        if name in self._jit_wrappers and name not in FUNCTIONS:
+            return apply_transform(jit.Wrapper, name, vm, args)
+        fallback = FALLBACKS.get(package)
+        return (fallback and fallback(vm, name, args)) or vm.escape(args, name)
+
+    def is_none(self, name: str) -> Truth:
+        return FALSE if name in HANDLERS or name in FUNCTIONS or name in _MODELLED else UNDECIDED
+
+    def are_distinct(self, first: str, second: str) -> bool:
+        return {first, second} == {"numpy", "jax.numpy"}
+
+    def depends_on_context(self, name: str) -> bool:
+        return name.startswith(_ABOUT_TRACING)
+
+    def unknown_attribute(self, vm: Machine, name: str) -> Value:
+        return shape_of(vm, UNKNOWN) if name == "shape" else UNKNOWN
+
+    def unknown_method(self, vm: Machine, name: str, args: Args) -> Value:
+        return call_unknown_method(vm, name, args)
+
+    def declared(self, vm: Machine, annotation: ast.expr | None, scope: Scope) -> Value:
+        return declared(vm, annotation, scope)
+
+    def refined(self, vm: Machine, value: Value, annotation: ast.expr, scope: Scope) -> Value:
+        return boundary.refined(vm, value, annotation, scope) if isinstance(value, Array) else value
+
+    def class_defined(self, vm: Machine, cls: Class, keywords: dict[str, Value]) -> None:
+        found = {frameworks.FAMILIES.get(base) for base in cls.external}
+        if len(found) == 1 and (family := found.pop()):
+            cls.set_trait(vm, "family", family.name)
+            family.define(vm, cls)
+            if keywords and cls.record is not None:
+                # Options such as `eq=False` change how it is hashed.
+                records.make_record(vm, cls, "inherited", cls.record.has_init)
+
+    def inherited(self, vm: Machine, receiver: Instance | Class, name: str, node: ast.AST) -> Value:
+        family = frameworks.BY_NAME.get(receiver.cls.family) if isinstance(receiver, Instance) else None
+        return (
+            family.inherit(vm, receiver, name, node) if family and isinstance(receiver, Instance) else UNKNOWN
+        )
+
+    def state_read(self, vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
+        staleness.note_read(vm, owner, name, node)
+
+    def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None:
+        staleness.note_write(vm, owner, name, value, node)
+        if type(owner) is Instance and (family := frameworks.BY_NAME.get(owner.cls.family)):
+            family.on_write(vm, owner, node)
+
+    def recursed(self, vm: Machine, function: Function, args: Args) -> None:
+        if vm.context.traces:
+            traces = vm.context.traces
+            branching = (trace for trace in reversed(traces) if trace.short_name in ("cond", "switch"))
+            trace = next(branching, traces[-1])
+            vm.emit(events.EndlessRecursion(vm.site(args.node), ("RecursionError",), function, trace))

@@ -1,0 +1,179 @@
+"""NumPy and SciPy, which mostly need values and so reject tracers."""
+
+from __future__ import annotations
+
+import ast
+
+from jaxstatic_lint.engine import (
+    HANDLERS,
+    NUMBER_KINDS,
+    SOME_INT,
+    UNKNOWN,
+    Args,
+    Seq,
+    Union,
+    Value,
+    expect_failure,
+    kind_of,
+    models,
+    static,
+    under,
+    words,
+)
+from jaxstatic_lint.libraries.jax.api_calls import check_concrete, dtype_named
+from jaxstatic_lint.libraries.jax.result_shapes import literal_dtype, literal_shape, shape_from
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.arrays import (
+    ARRAY,
+    LEAF,
+    TREE,
+    Array,
+    derive,
+    numpy_array,
+    of_same_rank,
+    shape_of,
+)
+from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, SOME_AXES, VECTOR
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.refs import Ref
+from jaxstatic_lint.tracing.registry import answers_for
+from jaxstatic_lint.tracing.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
+
+_FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
+_SECOND_IS_DTYPE = words("zeros ones empty array asarray zeros_like ones_like astype")
+_VECTORS = frozenset({"arange", "ravel", "flatten"})
+_HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vstack outer diag tri hanning")
+_ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum cumprod astype copy reshape sort")
+#: They give a NumPy array or scalar for any array.
+_CONVERTING = words(
+    "sin cos tan tanh arctan arctan2 exp expm1 log log1p log2 log10 sqrt abs absolute square power floor "
+    "sign maximum minimum add subtract multiply divide mod clip append pad tile roll sort dot matmul einsum "
+    "interp diff geomspace convolve kron tril triu expand_dims atleast_1d column_stack bincount nan_to_num "
+    "ceil"
+)
+#: They do so for NumPy's own, and call the method of any other.
+_DELEGATING = words("cumsum cumprod argsort reshape transpose repeat flip squeeze round astype copy")
+_REDUCTIONS = words("sum prod mean min max any all")
+_SCALAR_TYPES = words("bool_ int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64")
+#: Methods of SciPy's distributions.
+_DENSITIES = words("pdf logpdf pmf logpmf cdf logcdf sf ppf")
+_SIZE_POSITIONS = {
+    **dict.fromkeys(words("rand randn random standard_normal permutation"), 0),
+    **dict.fromkeys(words("normal uniform randint integers"), 2),
+}
+_ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like", "loadtxt"})
+_OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
+#: They hand further arguments to a function, or store them as they are.
+_FORWARDS = ("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "vectorize", "savez")
+
+
+def _reject(
+    vm: Machine, value: Value, node: ast.AST, name: str, raises: tuple[str, ...], depth: int = 0
+) -> None:
+    if type(value) is Union:
+        vm.visit_each(value, lambda option: _reject(vm, option, node, name, raises, depth))
+    elif type(value) is Seq and depth < 2:
+        for member in value.members():
+            _reject(vm, member, node, name, raises, depth + 1)
+    elif isinstance(value, Array) and value.trace is not None and value.is_usable(vm, node):
+        if value.roots or raises[0] == events.ARRAY_ERROR:
+            value.needed(vm, node, raises, "conversion", name)
+    elif isinstance(value, Ref) and value.operand is not None:
+        value.misused(vm, node, "NumPy")
+
+
+HANDLERS.update(dict.fromkeys(under("numpy.testing", "assert_raises assert_raises_regex"), expect_failure))
+
+
+@answers_for("numpy", "scipy")
+def call_numpy(vm: Machine, name: str, args: Args) -> Value:
+    behaviour, short = NUMPY.get(name), name.rpartition(".")[2]
+    is_density = name.startswith("scipy.stats.") and name.count(".") == 3 and short in _DENSITIES
+    if is_density or name == "numpy.ndarray.dot":
+        behaviour = "rejects"
+    first = args.at(0)
+    seen = len(vm.events)
+    if behaviour == "static":
+        return (
+            static("int", False)
+            if short in ("ndim", "size")
+            else static("", short in ("isscalar", "iterable"))
+        )
+    if name in NUMPY_CONCRETE:
+        check_concrete(vm, name, NUMPY_CONCRETE[name], args)
+    keeps_objects = "dtype" in args.keywords and "object" in str(getattr(args.keywords["dtype"], "name", ""))
+    if behaviour == "rejects" and len(vm.events) == seen and not keeps_objects and short not in _FORWARDS:
+        _reject(
+            vm, first, args.node_of(0), name, (*NUMPY_RAISES.get(name, (events.ARRAY_ERROR,)), "TypeError")
+        )
+        for index, value in enumerate(args.positional[1:3], 1):
+            may_be_none = isinstance(value, Array) and value.form == TREE
+            if len(vm.events) == seen and not may_be_none and name.startswith("numpy."):
+                _reject(vm, value, args.node_of(index), name, _OTHER_ERRORS)
+    elif behaviour == "tracer" and type(first) is Seq:
+        _reject(vm, first, args.node_of(0), name, (events.ARRAY_ERROR,))
+    elif behaviour == "tracer" and isinstance(first, Array) and not first.is_numpy:
+        # NumPy calls the array's own method.
+        is_one = short not in ("split", "array_split", "unstack") and (first.roots or first.form == ARRAY)
+        return derive(vm, (first,), args.node, name, False) if is_one else UNKNOWN
+    if len(vm.events) > seen or not name.startswith("numpy."):
+        return UNKNOWN
+    result = _result(vm, name, short, args)
+    return (
+        result.with_aval(result.aval.with_dtype(_dtype(short, args))) if isinstance(result, Array) else result
+    )
+
+
+@models("numpy.shape")
+def shape(vm: Machine, args: Args) -> Value:
+    return shape_of(vm, args.at(0, "a"))
+
+
+def _dtype(short: str, args: Args) -> str:
+    first = args.at(0)
+    given = args.get(1 if short in _SECOND_IS_DTYPE else None, "dtype")
+    if given is not None:
+        return dtype_named(given)
+    if short in ("array", "asarray") and type(first) is Seq and first.items:
+        return literal_dtype(first)
+    return first.aval.dtype if isinstance(first, Array) and short in ("array", "asarray", "copy") else ""
+
+
+def drawn(vm: Machine, sampler: str, args: Args) -> Value:
+    size = args.get(_SIZE_POSITIONS.get(sampler), "size") or UNKNOWN
+    return (
+        numpy_array(vm.heap.clock, SOME_AXES)
+        if kind_of(size) == "int" or shape_from(size).has_axes
+        else UNKNOWN
+    )
+
+
+def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
+    first, born = args.at(0), vm.heap.clock
+    if name.startswith("numpy.random."):
+        return drawn(vm, short, args)
+    if name.count(".") > 1 and not name.startswith("numpy.ndarray."):
+        return UNKNOWN
+    if short in _FROM_SHAPE:
+        return numpy_array(born, shape_from(args.get(0, "shape")))
+    if short in ("array", "asarray") and type(first) is Seq:
+        return numpy_array(born, literal_shape(first))
+    if short in _ALWAYS_ARRAYS:
+        return numpy_array(born, of_same_rank(first.aval) if isinstance(first, Array) else ANY_AVAL)
+    if short in _VECTORS or (short in _HAVE_AXES and "retstep" not in args.keywords):
+        return numpy_array(born, VECTOR if short in _VECTORS else SOME_AXES)
+    if short in _ELEMENTWISE and isinstance(first, Array) and first.is_numpy and first.aval.has_axes:
+        return numpy_array(born, SOME_AXES)
+    is_own = (isinstance(first, Array) and first.is_numpy) or kind_of(first) in NUMBER_KINDS
+    is_scalar = short in _REDUCTIONS or (short in _SCALAR_TYPES and bool(kind_of(first)))
+    if is_own and is_scalar and len(args.values()) == 1:
+        return numpy_array(born, SCALAR, LEAF)
+    is_choice = short == "where" and len(args.positional) == 3
+    if short in _CONVERTING or is_choice or (is_own and short in _DELEGATING):
+        return numpy_array(born, form=LEAF)
+    is_integers = type(first) is Seq and all(kind_of(member) == "int" for member in first.members())
+    return (
+        SOME_INT
+        if short in ("prod", "sum", "max", "min") and is_integers and len(args.values()) == 1
+        else UNKNOWN
+    )

@@ -1,0 +1,1 @@
+"""Optax: optimisers, schedules and losses."""

@@ -1,0 +1,1 @@
+"""Pallas: launching kernels, and what their bodies call."""

@@ -1,0 +1,1 @@
+"""JXS6xx: code that runs, but is wrong or slow."""

@@ -1,0 +1,1 @@
+"""JXS4xx: Pallas kernels and Refs."""

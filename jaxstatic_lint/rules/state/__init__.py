@@ -1,0 +1,1 @@
+"""JXS5xx: state, and the contracts of libraries."""

@@ -1,0 +1,1 @@
+"""JXS1xx: static and dynamic arguments."""

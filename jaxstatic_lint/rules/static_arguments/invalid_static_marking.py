@@ -1,0 +1,59 @@
+"""JXS103: a static marking does not fit the function's signature."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+
+from jaxstatic_lint.findings import Repair
+from jaxstatic_lint.libraries.jax.jit import Jit
+from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.rules.wording import named, quoted, shown
+from jaxstatic_lint.tracing.events import InvalidMarking
+
+
+@rule("JXS103", InvalidMarking)
+def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
+    jitted, marking = event.transformed, event.marking
+    signature = jitted.marking.signature if isinstance(jitted, Jit) else None
+    function, word = named(jitted.source_function), quoted(str(marking))
+    draft = Draft(event.site, "", "marked here", "", raising=[event.call or jitted.wrapped, event.site])
+    if event.problem == "donated":
+        draft.message = f"{word} of {function} is both static and donated"
+        draft.help = "remove it from one of the two: only arrays can be donated, and they cannot be static"
+    elif event.problem == "not-passed" and event.call is not None:
+        draft.message = (
+            f"`{shown(jitted.name)}` marks position {word} of {function} static, but a call leaves it out"
+        )
+        draft.help = "pass that argument by position in every call, or bind it with `functools.partial`"
+        draft.site, draft.label = event.call, "the default is not filled in"
+        draft.notes.append(("marked here", event.site, f"position {word} is marked static"))
+    elif event.problem == "positional-only":
+        draft.message = f"`static_argnames` names {word}, a positional-only parameter of {function}"
+        draft.help = "mark it by its position, with `static_argnums`"
+    elif event.problem == "index" and signature is not None:
+        count = len(signature.positional)
+        takes = f"{count} positional argument{'s' * (count != 1)}"
+        draft.message = f"`static_argnums` has {word}, but {function} takes {takes}"
+        positions = ", ".join(f"{index} is `{p.name}`" for index, p in enumerate(signature.positional))
+        draft.help = (
+            f"{positions or 'it has no positions'}; mark keyword-only parameters with `static_argnames`"
+        )
+    elif signature is not None:
+        draft.message = f"`static_argnames` names {word}, which is not a parameter of {function}"
+        _suggest(draft, str(marking), [p.name for p in signature.parameters if p.by_keyword], jitted)
+    return draft
+
+
+def _suggest(draft: Draft, wrong: str, names: list[str], jitted: object) -> None:
+    marked = jitted.marking.parameters() if isinstance(jitted, Jit) else set()
+    close = get_close_matches(wrong, [name for name in names if name not in marked], 2)
+    if "," in wrong:
+        draft.help = "give each name as a string of its own, in a tuple"
+    elif close:
+        draft.help = f"did you mean `{close[0]}`?"
+        target = draft.site.source.span(draft.site.node)
+        draft.repairs = [Repair("rename-static", target, wrong, replacement=close[0], safe=len(close) == 1)]
+    else:
+        draft.help = (
+            f"its parameters are {', '.join(f'`{name}`' for name in names)}" if names else "remove the name"
+        )

@@ -1,0 +1,1 @@
+"""JXS2xx: a tracer decides a size."""

@@ -1,0 +1,1 @@
+"""JXS3xx: Python needs a tracer's value."""

@@ -1,0 +1,118 @@
+"""Arithmetic, logic and comparisons on arrays."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine import (
+    NUMBER_KINDS,
+    UNKNOWN,
+    Seq,
+    Static,
+    Unknown,
+    Value,
+    from_truth,
+    kind_of,
+    truth_of,
+)
+from jaxstatic_lint.tracing import arrays
+from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
+from jaxstatic_lint.tracing.provenance import MAX_ROOTS
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+_LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
+_SMOOTH = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.MatMult, ast.USub, ast.UAdd)
+
+
+def operate(
+    array: arrays.Array, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool
+) -> Value:
+    kind = type(operator)
+    if other is not None and other.is_array and not isinstance(other, arrays.Array):
+        return other.operate(vm, operator, array, node, not flipped)
+    other_kind = "" if other is None else kind_of(other)
+    is_numeric = (
+        other is None
+        or other_kind in NUMBER_KINDS
+        or (isinstance(other, arrays.Array) and other.form >= arrays.LEAF)
+    )
+    if kind is ast.Eq or kind is ast.NotEq or kind is ast.In:
+        if other_kind in ("NoneType", "str") and array.form >= arrays.LEAF and not array.is_numpy:
+            return from_truth(truth_of(kind is ast.NotEq))
+        may_be_number = (
+            type(other) in (Unknown, Static, arrays.Array) and other_kind != "str" and kind is not ast.In
+        )
+        is_computed = array.form >= arrays.LEAF and not array.is_direct and bool(array.roots)
+        if not is_numeric and may_be_number and array.roots:
+            return _compared(array, vm, other, node, is_computed)
+        if not is_numeric or (array.form < arrays.LEAF and kind is ast.In):
+            return UNKNOWN
+    elif other_kind in ("str", "NoneType", "bytes") or type(other) is Seq:
+        is_repeat = kind is ast.Mult and type(other) is Seq and other.kind in ("list", "tuple")
+        if is_repeat and array.roots and array.is_usable(vm, node):
+            array.needed(vm, node, ("TypeError",), "conversion", "repeat")
+        return UNKNOWN
+    if array.is_numpy and not isinstance(other, arrays.Array):
+        return _as_numpy(array, other, kind) if is_numeric else UNKNOWN
+    if array.is_numpy and isinstance(other, arrays.Array):
+        return (
+            _as_numpy(array, other, kind)
+            if other.is_numpy
+            else other.operate(vm, operator, array, node, not flipped)
+        )
+    if array.form < arrays.LEAF and not is_numeric and kind in (ast.Add, ast.BitOr, ast.Mod):
+        # Sequences are added and dicts are merged.
+        return _combined_tree(array, vm, other, node)
+    operands = (array, other) if isinstance(other, arrays.Array) else (array,)
+    forms = [operand.form for operand in operands]
+    is_sure = max(forms) == arrays.ARRAY and min(forms) >= arrays.LEAF and (is_numeric or not flipped)
+    is_sure = is_sure or (other_kind == "float" and array.form >= arrays.LEAF)
+    aval = ANY_AVAL if kind is ast.MatMult or kind is ast.In else _broadcast(array, other)
+    is_mask = is_numeric and other_kind != "int" and all(o.aval.kind == "bool" for o in operands)
+    if isinstance(operator, ast.cmpop) or (
+        is_mask and (kind in _LOGICAL or (kind is ast.Mult and len(operands) == 2))
+    ):
+        aval = aval.with_dtype("bool")
+    form = arrays.ARRAY if is_sure else arrays.LEAF
+    is_direct = all(o.is_direct or not o.roots for o in operands) and any(o.roots for o in operands)
+    result = arrays.derive(vm, operands, node, "", kind in _SMOOTH, aval=aval, form=form, is_direct=is_direct)
+    is_crowded = isinstance(result, arrays.Array) and len(result.roots) >= MAX_ROOTS
+    return result.with_directness(False) if isinstance(result, arrays.Array) and is_crowded else result
+
+
+def _compared(array: arrays.Array, vm: Machine, other: Value | None, node: ast.AST, is_sure: bool) -> Value:
+    """Equality with what may be no number gives a mask, or else a plain bool."""
+    operands = (array, other) if isinstance(other, arrays.Array) else (array,)
+    form = arrays.LEAF if is_sure else arrays.NOT_NONE
+    return arrays.derive(vm, operands, node, "", False, aval=Aval(dtype="bool"), form=form, is_direct=False)
+
+
+def _broadcast(array: arrays.Array, other: Value | None) -> Aval:
+    mine = array.aval
+    theirs = other.aval if isinstance(other, arrays.Array) else ANY_AVAL
+    if other is None or kind_of(other) in NUMBER_KINDS or other is array or theirs.rank == 0:
+        return ANY_AVAL.with_shape_of(mine)
+    if mine.rank == 0 or (mine.rank and mine.sizes is theirs.sizes and not theirs.is_open):
+        return ANY_AVAL.with_shape_of(theirs)
+    return SOME_AXES if mine.has_axes or theirs.has_axes else ANY_AVAL
+
+
+def _as_numpy(array: arrays.Array, other: Value | None, kind: type) -> Value:
+    """NumPy gives a scalar unless an operand has axes."""
+    if kind is ast.In:
+        return UNKNOWN
+    aval = _broadcast(array, other)
+    if kind is ast.MatMult or not aval.has_axes:
+        return arrays.numpy_array(array.born, form=arrays.LEAF)
+    is_mask = issubclass(kind, ast.cmpop) or (kind is ast.Invert and array.aval.kind == "bool")
+    return arrays.numpy_array(array.born, aval.with_dtype("bool") if is_mask else aval)
+
+
+def _combined_tree(array: arrays.Array, vm: Machine, other: Value | None, node: ast.AST) -> Value:
+    if not isinstance(other, arrays.Array):
+        return UNKNOWN
+    is_direct = array.is_direct and other.is_direct
+    return arrays.derive(vm, (array, other), node, "", form=arrays.NOT_NONE, is_direct=is_direct)

@@ -1,0 +1,409 @@
+"""NumPy arrays, JAX arrays and tracers."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Final
+
+from jaxstatic_lint.engine import (
+    BOTH_WAYS,
+    DISJOINT_TYPES,
+    ELEMENT_COUNT,
+    FALSE,
+    RANK,
+    SIZE,
+    TRUE,
+    UNDECIDED,
+    UNKNOWN,
+    Args,
+    Const,
+    Scope,
+    Seq,
+    Slice,
+    Truth,
+    Unknown,
+    Value,
+    python_type,
+    static,
+    truth_of,
+    under,
+    words,
+)
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.tracing import array_operators, events, indexing
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
+from jaxstatic_lint.tracing.table import ARRAY_METHODS
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+# How much is known of a value's structure. Each form promises all that the one before does.
+TREE = 0  # Any pytree, None included.
+NOT_NONE = 1
+LEAF = 2  # Something numeric, going by its annotation or its use. It may still be a Ref or a wrapper.
+ARRAY = 3
+
+_SIZES = frozenset({"size", "nbytes", "itemsize"})
+_VIEWS = frozenset({"T", "mT", "real", "imag"})
+_NUMPY_METHODS = words(
+    "astype copy reshape ravel flatten cumsum cumprod transpose round dot sum prod mean min max any all"
+)
+_CONVERSION_ERRORS = {
+    "range": (events.INDEX_ERROR,),
+    "index": (events.INDEX_ERROR,),
+    "numpy": (events.ARRAY_ERROR,),
+    "hash": ("TypeError",),
+    "format": ("TypeError",),
+    "percent": ("TypeError", events.CONCRETE_ERROR),
+    "block_until_ready": ("AttributeError",),
+}
+
+
+class Method(Value):
+    """An array's method. On a pytree of unknown structure it may be a field, so only a call tells."""
+
+    __slots__ = ("name", "receiver")
+
+    def __init__(self, receiver: Value, name: str) -> None:
+        self.receiver = receiver
+        self.name = name
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        return vm.library.call(vm, self.name, args.prepend([self.receiver]))
+
+    def is_none(self, vm: Machine) -> Truth:
+        return UNDECIDED
+
+
+class Array(Value):
+    """Immutable: what it is (`aval`), where it came from (`provenance`), and its structure (`form`).
+
+    `token` is shared by arrays that are known to hold the same data. The `with_` methods keep it.
+    """
+
+    __slots__ = ("aval", "born", "form", "is_numpy", "provenance", "token")
+    is_array = True
+
+    def __init__(
+        self,
+        born: int,
+        aval: Aval = ANY_AVAL,
+        form: int = ARRAY,
+        provenance: Provenance = CONCRETE,
+        is_numpy: bool = False,
+        token: object = None,
+    ) -> None:
+        self.born: Final = born
+        self.aval: Final = aval
+        self.form: Final = form
+        self.provenance: Final = provenance
+        self.is_numpy: Final = is_numpy
+        self.token: Final = token
+
+    @property
+    def identity(self) -> object:
+        return self.token or self
+
+    @property
+    def roots(self) -> tuple[Root, ...]:
+        return self.provenance.roots
+
+    @property
+    def tangents(self) -> tuple[Root, ...]:
+        return self.provenance.tangents
+
+    @property
+    def trace(self) -> Trace | None:
+        return self.provenance.trace
+
+    @property
+    def is_direct(self) -> bool:
+        return self.provenance.is_direct
+
+    @property
+    def is_one_array(self) -> bool:
+        return self.form == ARRAY
+
+    @property
+    def is_worth_following(self) -> bool:
+        return self.trace is not None
+
+    def with_aval(self, aval: Aval) -> Array:
+        return Array(self.born, aval, self.form, self.provenance, self.is_numpy, self.identity)
+
+    def with_form(self, form: int) -> Array:
+        return Array(self.born, self.aval, form, self.provenance, self.is_numpy, self.identity)
+
+    def with_provenance(self, provenance: Provenance) -> Array:
+        return Array(self.born, self.aval, self.form, provenance, self.is_numpy, self.identity)
+
+    def with_directness(self, is_direct: bool) -> Array:
+        if is_direct == self.is_direct:
+            return self
+        return self.with_provenance(self.provenance._replace(is_direct=is_direct))
+
+    def with_token(self, token: object) -> Array:
+        return Array(self.born, self.aval, self.form, self.provenance, self.is_numpy, token)
+
+    def another(self) -> Array:
+        return self.with_token(None)
+
+    def part(self, form: int) -> Array:
+        """A member of a pytree of unknown structure."""
+        return Array(self.born, ANY_AVAL, form, self.provenance, self.is_numpy)
+
+    def is_usable(self, vm: Machine, node: ast.AST) -> bool:
+        """False for a tracer whose trace has ended."""
+        trace = self.trace
+        if trace is None or trace.live:
+            return True
+        # A second call of the same function reuses its trace, and never gets here.
+        is_retraced = any(
+            other.site.node is trace.site.node or _is_same(other, trace) for other in vm.context.traces
+        )
+        if (leak := self.provenance.leak) is not None and not is_retraced and self.form >= LEAF:
+            raises = ("UnexpectedTracerError", events.CONCRETE_ERROR, events.ARRAY_ERROR)
+            vm.emit(events.Leaked(leak, raises, trace, vm.site(node)))
+        return False
+
+    def needed(
+        self, vm: Machine, node: ast.AST, raises: tuple[str, ...], use: events.Use, consumer: str = ""
+    ) -> None:
+        vm.emit(events.ValueNeeded(vm.site(node), raises, self, use, consumer))
+
+    # Python's protocols
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        if self.is_usable(vm, node) and self.roots and self.form >= LEAF:
+            raises = (events.BOOL_ERROR,) if self.aval.rank == 0 else (events.BOOL_ERROR, "ValueError")
+            self.needed(vm, node, raises, "condition")
+        return BOTH_WAYS if self.form >= LEAF and not self.is_numpy else UNDECIDED
+
+    def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
+        if self.trace is None or not self.is_usable(vm, node):
+            return
+        if how == "mask":
+            if self.roots and self.aval.kind == "bool" and self.aval.has_axes:
+                self.needed(vm, node, (events.MASK_ERROR, events.ARRAY_ERROR, "TypeError"), "mask")
+        elif how == "slice":
+            if self.roots and self.form >= NOT_NONE:
+                self.needed(vm, node, ("IndexError", events.INDEX_ERROR, events.BOOL_ERROR), "slice")
+        elif how not in ("hash", "format") or self.form >= LEAF:
+            loses_derivative = how in ("float", "complex", "numpy", "tolist") or how.startswith("math.")
+            if self.roots or (loses_derivative and how not in ("math.floor", "math.ceil")):
+                raises = _CONVERSION_ERRORS.get(how, (events.CONCRETE_ERROR,))
+                self.needed(
+                    vm, node, raises if self.aval.rank == 0 else (*raises, "TypeError"), "conversion", how
+                )
+
+    def operate(
+        self, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool
+    ) -> Value:
+        return array_operators.operate(self, vm, operator, other, node, flipped)
+
+    def rounded(self, vm: Machine, node: ast.AST) -> Value:
+        return UNKNOWN if self.is_numpy else self.operate(vm, ast.FloorDiv(), Const(1), node, False)
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        if name == "shape":
+            return shape_of(vm, self)
+        if name == "ndim":
+            return RANK if self.aval.is_open else Const(self.aval.rank)
+        if name in _SIZES:
+            return (
+                UNKNOWN
+                if self.form < LEAF
+                else Const(1)
+                if (name, self.aval.rank) == ("size", 0)
+                else ELEMENT_COUNT
+            )
+        if name == "dtype":
+            return static("", False)
+        if self.form < LEAF and name in ("items", "values"):
+            return Method(self, "jax.Array." + name)
+        if self.is_numpy and name in _VIEWS:
+            return numpy_array(self.born, of_same_rank(self.aval), self.form)
+        if self.is_numpy:
+            return Method(self, "numpy.ndarray." + name) if name in _NUMPY_METHODS else UNKNOWN
+        if name in ARRAY_METHODS:
+            return (
+                Method(self, "jax.Array." + name)
+                if self.form >= LEAF or name not in _ALSO_FIELDS
+                else UNKNOWN
+            )
+        if name == "at":
+            return indexing.Indexer(self)
+        return derive(vm, (self,), node, "") if name in _VIEWS and self.form >= LEAF else UNKNOWN
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        return indexing.indexed(vm, self, key, node)
+
+    def is_surely_array(self, vm: Machine, written: ast.AST, key: Value) -> bool:
+        """Whether what is `written`, and takes this key, is neither a container nor a Ref."""
+        if self.form == ARRAY:
+            return True
+        has_slices = type(key) is Seq and any(type(part) is Slice for part in key.members())
+        is_jitted = bool(self.roots) and self.roots[0].trace.name == "jax.jit" and vm.context.kernel is None
+        if not is_jitted or not (self.form == LEAF or key.is_array or has_slices):
+            return False
+        # A Ref is only ever indexed or passed on.
+        function = vm.frame.function
+        return self.form == LEAF or (
+            function is not None and outline.is_computed_with(written, function.node)
+        )
+
+    def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
+        if self.is_numpy:
+            for part in (key, value):
+                if isinstance(part, Array):
+                    part.convert(vm, "numpy", node)
+        elif self.is_surely_array(vm, getattr(node, "value", node), key):
+            vm.emit(events.ItemAssigned(vm.site(node), ("TypeError",), self))
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        if self.is_numpy or (self.form < LEAF and count is None):
+            # Iterating over a dict gives its keys, which are static.
+            return UNKNOWN
+        row = self.part(TREE) if self.form < LEAF else self.row(vm, node)
+        if count is None and type(size := self.length()) is Const and 0 <= size.value <= 8:
+            count = size.value
+        return row if count is None else tuple(self.numbered(row, index) for index in range(count))
+
+    def numbered(self, row: Value, index: object) -> Value:
+        return row.with_token((self.identity, index)) if isinstance(row, Array) else row
+
+    def row(self, vm: Machine, node: ast.AST) -> Value:
+        aval = self.aval.without_first_axis()
+        return derive(vm, (self,), node, "", aval=aval, form=self.form, is_direct=self.is_direct)
+
+    def length(self) -> Value:
+        return self.aval.sizes[0] if self.aval.rank else SIZE if self.form >= LEAF else static("int")
+
+    def instance_of(self, type_name: str) -> Truth:
+        if self.form < ARRAY:
+            return UNDECIDED
+        short = type_name.rpartition(".")[2]
+        if python_type(type_name) in (
+            "int",
+            "float",
+            "bool",
+            "complex",
+            "str",
+            "tuple",
+            "list",
+            "dict",
+            "slice",
+        ):
+            return FALSE
+        if type_name in ("jax.Array", "jax.numpy.ndarray"):
+            return truth_of(not self.is_numpy)
+        if type_name == "numpy.ndarray":
+            return truth_of(self.is_numpy)
+        is_tracer_test = short == "Tracer" and type_name.startswith("jax.")
+        return TRUE if is_tracer_test and self.trace is not None else UNDECIDED
+
+    def is_none(self, vm: Machine) -> Truth:
+        if self.form > TREE:
+            return FALSE
+        if vm.entry.kind == "module":
+            return UNDECIDED
+        # A function whose callers are out of sight is written for both cases. Its helpers need not be.
+        return BOTH_WAYS if vm.frame.function is vm.entry.function else FALSE
+
+    def not_none(self) -> Value:
+        return self if self.form > TREE else self.with_form(NOT_NONE)
+
+    def annotated(self, vm: Machine, annotation: ast.expr, scope: Scope) -> Value:
+        return self if self.form >= LEAF else vm.library.refined(vm, self, annotation, scope)
+
+    def stored(self, vm: Machine, owner_born: int, node: ast.AST) -> Value:
+        trace = self.trace
+        if trace is None or not trace.live or not vm.heap.is_older(owner_born, trace.born):
+            return self
+        return self.with_provenance(self.provenance._replace(leak=vm.site(node)))
+
+    def merged(self, other: Value) -> Value | None:
+        if not isinstance(other, Array) or self.is_numpy != other.is_numpy:
+            return None
+        provenance = self.provenance.joined(other.provenance)
+        if provenance is None:
+            return None
+        born, form = max(self.born, other.born), min(self.form, other.form)
+        return Array(born, self.aval.joined(other.aval), form, provenance, self.is_numpy)
+
+
+# Methods of arrays whose names other pytrees use for fields and methods of their own.
+_ALSO_FIELDS = words("copy clone trace view repeat std var sort take compress choose searchsorted")
+
+
+def _is_same(one: Trace, other: Trace) -> bool:
+    return (
+        one.function is not None and other.function is not None and one.function.node is other.function.node
+    )
+
+
+def numpy_array(born: int, aval: Aval = ANY_AVAL, form: int = ARRAY) -> Array:
+    """With the form `LEAF`, it may be one of NumPy's scalars instead, which have a hash."""
+    return Array(born, aval, form, CONCRETE, True)
+
+
+def of_same_rank(aval: Aval) -> Aval:
+    return Aval((SIZE,) * len(aval.sizes), aval.is_open)
+
+
+def shape_of(vm: Machine, value: Value) -> Value:
+    shape = value.aval.shape if isinstance(value, Array) else None
+    return vm.many("tuple", SIZE, True) if shape is None else vm.new_tuple(*shape)
+
+
+def derive(
+    vm: Machine,
+    operands: Sequence[Array],
+    node: ast.AST,
+    name: str,
+    is_smooth: bool = True,
+    *,
+    aval: Aval = ANY_AVAL,
+    form: int = ARRAY,
+    is_direct: bool | None = None,
+) -> Array | Unknown:
+    """The result of a JAX operation: the function `name`, or an operator. Tangents pass if it `is_smooth`."""
+    context = vm.context
+    trace = context.staging
+    roots: tuple[Root, ...] = ()
+    tangents: tuple[Root, ...] = ()
+    loop = None
+    for operand in operands:
+        source = operand.provenance
+        if source.trace is not None:
+            if not operand.is_usable(vm, node):
+                return UNKNOWN
+            roots = united(roots, source.roots)
+            if is_smooth and source.tangents:
+                tangents, loop = united(tangents, source.tangents), loop or source.loop
+            if (source.roots or is_smooth) and (trace is None or source.trace.born > trace.born):
+                trace = source.trace
+        if context.kernel is not None and is_captured(vm, operand, context.kernel):
+            vm.emit(events.Captured(vm.site(node), ("ValueError",), operand, context.kernel))
+    if context.staging is not None and (not roots or roots[0].kind == "staged"):
+        if is_direct is None:
+            is_direct = all(o.is_direct or o.is_numpy for o in operands) and len(roots) < MAX_ROOTS
+        if name or not roots:
+            roots = (*roots[: MAX_ROOTS - 1], Root("staged", context.staging, vm.site(node), name))
+    return Array(vm.heap.clock, aval, form, Provenance(trace, roots, tangents, bool(is_direct), loop))
+
+
+def is_captured(vm: Machine, array: Array, kernel: Trace) -> bool:
+    if array.is_numpy:
+        return array.aval.has_axes
+    if array.trace is not None:
+        return array.trace.born < kernel.born and array.form >= NOT_NONE
+    return array.form == ARRAY and vm.heap.is_older(array.born, kernel.born)
+
+
+DISJOINT_TYPES.update(
+    under("jax.numpy numpy", "ndarray generic integer signedinteger unsignedinteger floating number bool_"),
+    ("jax.Array", "jax.core.Tracer"),
+)

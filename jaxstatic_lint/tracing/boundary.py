@@ -1,0 +1,296 @@
+"""Values on their way into a trace, and out again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import cached_property
+
+from jaxstatic_lint.engine import (
+    NUMBER_KINDS,
+    UNKNOWN,
+    Args,
+    AssumedCall,
+    Const,
+    Function,
+    Instance,
+    Parameter,
+    Scope,
+    Seq,
+    Signature,
+    Site,
+    Slot,
+    Unknown,
+    Value,
+    is_abstract,
+    kind_of,
+    receiver_of,
+)
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.annotations import NUMERIC, declared
+from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, TREE, Array
+from jaxstatic_lint.tracing.aval import SCALAR, Aval
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import LibraryTree
+from jaxstatic_lint.tracing.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
+from jaxstatic_lint.tracing.provenance import MAX_ROOTS, Passed, Provenance, Root, Trace
+from jaxstatic_lint.tracing.pytrees import (
+    is_plain_class,
+    map_leaves,
+    registered_in,
+    registration_of,
+    with_unknown_attributes,
+)
+from jaxstatic_lint.tracing.refs import Ref
+from jaxstatic_lint.tracing.transformed import Transformed, innermost
+
+Reshape = Callable[[Aval], Aval]
+
+
+def as_array(vm: Machine, leaf: Value) -> Array | None:
+    """A JAX array for a number, an array or an unknown pytree; None for anything else."""
+    if isinstance(leaf, Array):
+        form, provenance = ARRAY if leaf.is_numpy else leaf.form, leaf.provenance._replace(leak=None)
+        return Array(leaf.born, leaf.aval, form, provenance, False, leaf.identity)
+    kind = kind_of(leaf)
+    if kind in NUMBER_KINDS:
+        if not getattr(leaf, "doubtful", False):
+            return Array(vm.heap.clock, SCALAR.with_dtype(kind))
+        # An annotation such as `float` is often put on arrays too, and `bool` on masks.
+        return Array(vm.heap.clock, Aval(dtype="" if kind == "float" else kind), LEAF)
+    if type(leaf) is Unknown:
+        form = LEAF if leaf is NUMERIC or leaf.unhashable else TREE
+        return Array(vm.heap.clock, form=form, token=None if leaf is UNKNOWN or leaf is NUMERIC else leaf)
+    return None
+
+
+def is_declared_array(leaf: Value) -> bool:
+    return type(leaf) is Unknown and leaf.unhashable in (JAX_ARRAY, NUMPY_ARRAY)
+
+
+class Boundary:
+    """One run of `function` under a transform, which is called with `args`."""
+
+    def __init__(
+        self,
+        vm: Machine,
+        name: str,
+        function: Value,
+        args: Args,
+        *,
+        stages: bool,
+        by: Transformed | None = None,
+    ) -> None:
+        self.vm = vm
+        self.function = function
+        self.args = args
+        self.trace = Trace(name, vm.site(args.node), vm.heap.tick(), stages, transformed=by)
+        self.trace.function = innermost(function)
+        self.is_assumed = type(args.node) is AssumedCall
+        #: How each array's shape changes on its way in and out. With None, it stays the same data.
+        self.inward: Reshape | None = None
+        self.outward: Reshape | None = None
+        self._outer: tuple[Root, ...] = ()
+
+    def forget_shapes(self) -> None:
+        self.inward = self.outward = Aval.without_shape
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        return self.function.signature(self.vm)
+
+    def parameter(self, slot: Slot) -> Parameter | None:
+        return self.signature.find(slot) if self.signature else None
+
+    def name_of(self, slot: Slot) -> str:
+        parameter = self.parameter(slot)
+        return parameter.name if parameter else slot if isinstance(slot, str) else ""
+
+    def declaration(self, slot: Slot) -> Site:
+        """Where the parameter is written, or else the transform's call."""
+        parameter, function = self.parameter(slot), self.signature.function if self.signature else None
+        if parameter is None or parameter.node is None or function is None:
+            return self.trace.site
+        return Site(function.scope.source, parameter.node, parameter.node, self.trace.site, function)
+
+    def argument(self, slot: Slot) -> Site:
+        return self.declaration(slot) if self.is_assumed else self.vm.site(self.args.node_of(slot))
+
+    def is_fragile(self, slot: Slot) -> bool:
+        return self.is_assumed and self.name_of(slot) in self.vm.entry.fragile
+
+    def _is_receiver(self, slot: Slot) -> bool:
+        parameter, function = self.parameter(slot), self.signature.function if self.signature else None
+        return parameter is not None and function is not None and parameter.node is receiver_of(function)
+
+    def root(self, slot: Slot, leaf: Value, is_member: bool = False) -> Root:
+        passed: Passed = "static" if kind_of(leaf) else "array" if is_declared_array(leaf) else "unknown"
+        root = Root("argument", self.trace, self.declaration(slot), self.name_of(slot), slot)
+        root.is_member, root.is_fragile = is_member, self.is_fragile(slot)
+        if isinstance(leaf, Array):
+            root.outer, root.is_outer_direct = leaf.roots, leaf.is_direct
+            is_markable = leaf.is_direct and not any(outer.trace.loops for outer in leaf.roots)
+            may_be_plain = is_markable or leaf.form < LEAF or (leaf.is_numpy and leaf.form < ARRAY)
+            passed = "unknown" if may_be_plain else "array"
+            self._outer = self._outer or leaf.roots
+        root.passed = passed
+        if passed == "array" and self.trace.function is not None:
+            self.vm.notes.given_arrays.add((self.trace.function.node, root.name))
+        return root
+
+    # Going in
+
+    def traced(self, slot: Slot, value: Value, *, reports: bool = True) -> Value:
+        """Every leaf becomes a tracer."""
+        is_whole, is_made_up = is_plain(value), type(value) is Instance and value.assumed
+
+        def change(leaf: Value, depth: int) -> Value:
+            # What a made-up instance holds may be a placeholder, or be filtered out before the call.
+            is_placeholder = (
+                is_made_up and depth > 0 and (type(leaf) is Instance or not self._is_receiver(slot))
+            )
+            return self._traced_leaf(slot, is_whole, reports and not is_placeholder, leaf, depth)
+
+        return map_leaves(self.vm, value, change, self.args.node)
+
+    def arrays_traced(self, slot: Slot, value: Value, *, is_sure: bool = True) -> Value:
+        """Only arrays become tracers. The rest is static if that `is_sure`, and otherwise unknown."""
+
+        def change(leaf: Value, depth: int) -> Value:
+            if leaf.is_array or is_declared_array(leaf):
+                return self._traced_leaf(slot, False, False, leaf, depth)
+            return leaf if is_sure and type(leaf) is not Unknown else UNKNOWN
+
+        return map_leaves(self.vm, value, change, self.args.node)
+
+    def _traced_leaf(self, slot: Slot, is_whole: bool, reports: bool, leaf: Value, depth: int) -> Value:
+        vm = self.vm
+        if isinstance(leaf, Ref):
+            return leaf
+        if isinstance(leaf, Array) and not leaf.is_usable(vm, self.args.node):
+            return UNKNOWN
+        tracer = as_array(vm, leaf)
+        if tracer is None:
+            if reports:
+                self.reject(slot, leaf, depth)
+            if type(leaf) is Instance:
+                return with_unknown_attributes(vm, leaf)
+            return leaf if isinstance(leaf, LibraryTree) else UNKNOWN
+        root = self.root(slot, leaf, depth > 0 and not is_whole)
+        provenance = Provenance(self.trace, (root,), tracer.tangents, True, tracer.provenance.loop)
+        return _reshaped(tracer.with_provenance(provenance), self.inward)
+
+    def reject(self, slot: Slot, leaf: Value, depth: int) -> None:
+        """Report a leaf that JAX surely cannot trace."""
+        is_lifted = self.trace.name.startswith("flax.linen.") and isinstance(leaf, Instance | LibraryTree)
+        if (what := untraceable(leaf)) and not is_lifted and not _may_be_subclassed(self.vm, leaf):
+            what = f"a pytree that holds {what}" if depth else what
+            site, name = self.argument(slot), self.name_of(slot)
+            self.vm.emit(
+                events.Untraceable(site, ("TypeError",), self.trace, name, slot, leaf, what, self.is_assumed)
+            )
+
+    def check_result(self, result: Value) -> None:
+        """Report a result, or a member of one, that JAX surely cannot return."""
+        for part in result.items or () if type(result) is Seq else (result,):
+            is_object = type(part) is Instance and not part.assumed and is_plain_class(self.vm, part.cls)
+            if (is_object or type(part) in (Const, Function)) and (what := untraceable(part)):
+                self.vm.emit(events.UntraceableResult(self.trace.site, ("TypeError",), self.trace, what))
+
+    # Running, and coming out
+
+    def run(self, args: Args, function: Value | None = None) -> Value:
+        """Call the function inside the trace. The trace ends with `leave`."""
+        vm = self.vm
+        context, loops = vm.context, vm.loops
+        vm.context = context.entering(self.trace)
+        if self.trace.stages:
+            vm.loops = ()
+        try:
+            return (function or self.function).call(vm, args)
+        except BaseException:
+            self.trace.live = False
+            raise
+        finally:
+            vm.context, vm.loops = context, loops
+
+    def leave(
+        self, result: Value, *, only_arrays: bool = False, adjust: Callable[[Array], Array] | None = None
+    ) -> Value:
+        """What the caller gets for `result`. `adjust` maps each of its arrays."""
+
+        def change(leaf: Value, depth: int) -> Value:
+            if isinstance(leaf, Ref) or (only_arrays and not leaf.is_array):
+                return leaf
+            array = (
+                None if type(leaf) is Unknown and not self._is_traced_outside() else as_array(self.vm, leaf)
+            )
+            if array is None:
+                return UNKNOWN
+            array = self._lowered(array)
+            return _reshaped(array if adjust is None else adjust(array), self.outward)
+
+        self.trace.live = False
+        return map_leaves(self.vm, result, change, self.args.node)
+
+    def _is_traced_outside(self) -> bool:
+        return self.trace.stages and self.vm.context.staging is not None
+
+    def _lowered(self, array: Array) -> Array:
+        staging = self.vm.context.staging
+        roots = tuple(dict.fromkeys(outer for root in array.roots for outer in _live(root, 0)))[:MAX_ROOTS]
+        roots = tuple(root for root in roots if root.kind != "staged") or roots
+        if not roots and staging is not None and self.trace.stages:
+            roots = self._outer or (Root("staged", staging, self.trace.site, self.trace.name),)
+        tangents = tuple(root for root in array.tangents if root.trace.live)
+        traces = [root.trace for root in (*roots, *tangents)] + ([staging] if roots and staging else [])
+        trace = max(traces, key=lambda trace: trace.born, default=None)
+        provenance = Provenance(trace, roots, tangents, False, array.provenance.loop if tangents else None)
+        return Array(self.vm.heap.clock, array.aval, array.form, provenance, False, array.identity)
+
+
+def _reshaped(array: Array, reshape: Reshape | None) -> Array:
+    return array if reshape is None else array.with_aval(reshape(array.aval)).another()
+
+
+def _live(root: Root, depth: int) -> list[Root]:
+    if root.trace.live:
+        return [root]
+    return [] if depth > 8 else [live for outer in root.outer for live in _live(outer, depth + 1)]
+
+
+def _may_be_subclassed(vm: Machine, leaf: Value) -> bool:
+    """A class that is only named by an annotation may stand for subclasses that are pytrees."""
+    if type(leaf) is not Instance or not leaf.assumed:
+        return False
+    cls = leaf.cls
+    has_state = cls.find("__init__") or (cls.record and cls.record.fields)
+    return (
+        not has_state
+        or bool(cls.trait("abstract"))
+        or is_abstract(cls)
+        or any(registered_in(vm, cls.scope.module))
+    )
+
+
+def refined(vm: Machine, tree: Array, annotation: ast.expr, scope: Scope) -> Value:
+    """A traced pytree, with the structure that the annotation of a parameter declares."""
+    model = declared(vm, annotation, scope)
+    if (
+        tree.trace is None
+        or not tree.trace.live
+        or (type(model) is Instance and not registration_of(model.cls))
+    ):
+        return tree
+    if type(model) is Unknown and model is not NUMERIC and not model.unhashable:
+        return tree
+
+    def change(leaf: Value, depth: int) -> Value:
+        shaped = as_array(vm, leaf)
+        if shaped is None:
+            return UNKNOWN if depth else tree
+        part = tree.part(shaped.form) if depth else tree.with_form(max(shaped.form, tree.form))
+        is_direct = tree.is_direct and not is_declared_array(leaf) and type(model) is not Instance
+        return part.with_aval(part.aval.with_dtype(shaped.aval.dtype)).with_directness(is_direct)
+
+    return map_leaves(vm, model, change, annotation)

@@ -1,0 +1,63 @@
+"""The transforms that are active, and what the models remember of a run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine import Alternative, Cells, Interpreter
+from jaxstatic_lint.tracing.provenance import Trace
+
+if TYPE_CHECKING:
+    import ast
+
+    from jaxstatic_lint.tracing.transformed import Transformed
+
+
+class Context:
+    """Immutable. `staging` is the innermost trace that stages; `kernel` that of a `pallas_call`."""
+
+    __slots__ = ("began", "is_disabled", "kernel", "staging", "traces", "watches_reads")
+
+    def __init__(
+        self,
+        traces: tuple[Trace, ...] = (),
+        staging: Trace | None = None,
+        kernel: Trace | None = None,
+        is_disabled: bool = False,
+    ) -> None:
+        self.traces = traces
+        self.staging = staging
+        self.kernel = kernel
+        self.is_disabled = is_disabled
+        self.watches_reads = bool(traces) and traces[0].reused and not traces[0].loops
+        self.began = traces[-1].born if traces else None
+
+    def entering(self, trace: Trace) -> Context:
+        staging = trace if trace.stages else self.staging
+        kernel = trace if trace.short_name == "pallas_call" else self.kernel
+        return Context((*self.traces, trace), staging, kernel, self.is_disabled)
+
+
+EAGER = Context()
+
+
+@dataclass(eq=False)
+class Wrapping:
+    """A transform applied to a function. If nothing is seen to call the result, it is an entry point."""
+
+    transformed: Transformed
+    alternative: Alternative | None
+
+
+@dataclass(eq=False)
+class Notes:
+    """`path` holds what is true only on the present path, under keys that each model chooses."""
+
+    path: Cells
+    wrappings: list[Wrapping] = field(default_factory=list)
+    called: set[Transformed] = field(default_factory=set)
+    given_arrays: set[tuple[ast.AST, str]] = field(default_factory=set)
+
+
+Machine = Interpreter[Context, Notes]

@@ -1,0 +1,195 @@
+"""What the models say has happened. The rules decide what to tell the user."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from jaxstatic_lint.engine import EXCEPTION_BASES, Event, Function, Site, Slot, Value
+from jaxstatic_lint.tracing.provenance import Root, Trace
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.arrays import Array
+    from jaxstatic_lint.tracing.refs import Ref
+    from jaxstatic_lint.tracing.transformed import Transformed
+
+BOOL_ERROR = "TracerBoolConversionError"
+INDEX_ERROR = "TracerIntegerConversionError"
+ARRAY_ERROR = "TracerArrayConversionError"
+CONCRETE_ERROR = "ConcretizationTypeError"
+MASK_ERROR = "NonConcreteBooleanIndexError"
+
+_JAX_TYPE_ERROR = ("JAXTypeError", "TypeError")
+EXCEPTION_BASES.update(
+    dict.fromkeys((CONCRETE_ERROR, INDEX_ERROR, ARRAY_ERROR, "UnexpectedTracerError"), _JAX_TYPE_ERROR)
+)
+EXCEPTION_BASES[BOOL_ERROR] = (CONCRETE_ERROR, *_JAX_TYPE_ERROR)
+EXCEPTION_BASES[MASK_ERROR] = ("JAXIndexError", "IndexError", "LookupError")
+
+Use = Literal["parameter", "slice", "mask", "size", "condition", "conversion"]
+
+
+@dataclass(eq=False)
+class ValueNeeded(Event):
+    """Something needs the content of a tracer. `consumer` is a function's name, or how Python converts it.
+
+    `also` is another statement in which JAX may be the first to look.
+    """
+
+    value: Array
+    use: Use
+    consumer: str = ""
+    parameter: str = ""
+    also: Site | None = None
+
+
+@dataclass(eq=False)
+class ArgumentEvent(Event):
+    """`what` describes the value in words. `is_declared`: only an annotation or a default tells of it."""
+
+    trace: Trace
+    parameter: str
+    slot: Slot
+    value: Value
+    what: str
+    is_declared: bool = False
+
+
+@dataclass(eq=False)
+class UnhashableStatic(ArgumentEvent):
+    pass
+
+
+@dataclass(eq=False)
+class IncomparableField(Event):
+    """A static field holds another array than in the call at `earlier`."""
+
+    trace: Trace
+    field: str
+    earlier: Site
+
+
+@dataclass(eq=False)
+class TracedStatic(ArgumentEvent):
+    pass
+
+
+@dataclass(eq=False)
+class Untraceable(ArgumentEvent):
+    pass
+
+
+@dataclass(eq=False)
+class UntraceableResult(Event):
+    trace: Trace
+    what: str
+
+
+@dataclass(eq=False)
+class InvalidMarking(Event):
+    """`call` is set where JAX raises only when the function is called."""
+
+    transformed: Transformed
+    problem: Literal["name", "index", "positional-only", "donated", "not-passed"]
+    marking: Slot
+    call: Site | None = None
+
+
+@dataclass(eq=False)
+class EndlessRecursion(Event):
+    function: Function
+    trace: Trace
+
+
+@dataclass(eq=False)
+class RefAsValue(Event):
+    ref: Ref
+    consumer: str
+
+
+@dataclass(eq=False)
+class WrongArity(Event):
+    """A kernel or an index map cannot take the `given` arguments. `parts` says in words what they are."""
+
+    role: Literal["kernel", "index map"]
+    function: Function
+    takes: int
+    given: int
+    parts: str
+    call: Site
+
+
+@dataclass(eq=False)
+class KernelReturns(Event):
+    call: Site
+
+
+@dataclass(eq=False)
+class Captured(Event):
+    """`value` is None for a constant array that the kernel builds itself."""
+
+    value: Array | None
+    kernel: Trace
+
+
+@dataclass(eq=False)
+class ItemAssigned(Event):
+    value: Array
+
+
+@dataclass(eq=False)
+class Leaked(Event):
+    """`site` is the store. `use` is None where the store itself raises."""
+
+    trace: Trace
+    use: Site | None
+
+
+@dataclass(eq=False)
+class LoopReversed(Event):
+    """`pullback` is the call of what `vjp` returned, where that is what raises."""
+
+    loop: str
+    root: Root
+    pullback: Site | None = None
+
+
+@dataclass(eq=False)
+class Recompiled(Event):
+    """`parameter` is the static one that changes; empty if the function itself is new each time."""
+
+    transformed: Transformed
+    call: Site
+    parameter: str = ""
+    slot: Slot | None = None
+
+
+@dataclass(eq=False)
+class StaleRead(Event):
+    name: str
+    is_global: bool
+    trace: Trace
+    write: Site
+    call: Site | None
+
+
+@dataclass(eq=False)
+class KeyReused(Event):
+    """`loop` is the traced loop whose every step draws with this key, if that is the cause."""
+
+    first: Site
+    consumer: str
+    loop: Trace | None = None
+    #: The two keys come from separate splits of one key.
+    is_split_again: bool = False
+
+
+@dataclass(eq=False)
+class Frozen(Event):
+    consumer: str
+    trace: Trace
+
+
+@dataclass(eq=False)
+class UpdateDiscarded(Event):
+    method: str

@@ -1,0 +1,90 @@
+"""What the models of neural-network libraries share: layers, and classes that are dataclasses underneath."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from jaxstatic_lint.engine import UNKNOWN, Args, Class, Instance, Native, Value, records
+from jaxstatic_lint.tracing.arrays import Array, derive
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import LibraryTree
+from jaxstatic_lint.tracing.pytrees import BY_CONSTRUCTOR, Registration, register, replacer
+
+
+@dataclass(frozen=True)
+class Family:
+    """The subclasses of a library's class.
+
+    `define` gives one its traits, `inherit` supplies the base's attributes, and `on_write` sees assignments.
+    """
+
+    name: str
+    define: Callable[[Machine, Class], None]
+    inherit: Callable[[Machine, Instance, str, ast.AST], Value] = lambda vm, instance, name, node: UNKNOWN
+    on_write: Callable[[Machine, Instance, ast.AST], None] = lambda vm, instance, node: None
+
+
+#: By the dotted name of the base class.
+FAMILIES: dict[str, Family] = {}
+BY_NAME: dict[str, Family] = {}
+
+
+def family(model: Family, *bases: str) -> None:
+    FAMILIES.update(dict.fromkeys(bases, model))
+    BY_NAME[model.name] = model
+
+
+class Layer(LibraryTree):
+    """A library's layer that maps an array to an array. `flags` are the options that it branches on."""
+
+    __slots__ = ("flags",)
+
+    def __init__(self, name: str, flags: tuple[str, ...] = ()) -> None:
+        super().__init__(name)
+        self.flags = flags
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        check_flags(vm, self.flags, args)
+        first = args.at(0)
+        if self.flags and not isinstance(first, Array):
+            return UNKNOWN
+        return derive(vm, [first] if isinstance(first, Array) else [], args.node, self.name, is_direct=False)
+
+
+def check_flags(vm: Machine, flags: tuple[str, ...], args: Args) -> None:
+    for name in flags:
+        if name in args.keywords:
+            args.keywords[name].truth(vm, args.node_of(name))
+
+
+def as_struct(vm: Machine, cls: Class, registration: Registration = BY_CONSTRUCTOR, **options: bool) -> None:
+    hashing = "fields" if options.get("frozen", True) else "none"
+    records.make_record(vm, cls, hashing, keyword_only=options.get("keyword_only", False))
+    register(vm, cls, registration)
+    cls.set_trait(vm, "family", "struct")
+
+
+def _struct_attribute(vm: Machine, instance: Instance, name: str, node: ast.AST) -> Value:
+    return replacer(instance) if name == "replace" else UNKNOWN
+
+
+STRUCT = Family("struct", as_struct, _struct_attribute)
+family(STRUCT)
+
+
+def struct_decorator(vm: Machine, args: Args, registration: Registration, is_frozen: bool) -> Value:
+    def decorate(vm: Machine, target: Args) -> Value:
+        cls = target.at(0)
+        if type(cls) is Class:
+            frozen, keyword_only = (
+                records.flag(args, "frozen", is_frozen),
+                records.flag(args, "kw_only", False),
+            )
+            as_struct(vm, cls, registration, frozen=frozen is not False, keyword_only=bool(keyword_only))
+            if args.is_open or "eq" in args.keywords or "unsafe_hash" in args.keywords:
+                records.make_record(vm, cls, "inherited")
+        return cls
+
+    return decorate(vm, args) if args.positional else Native(decorate)

@@ -1,0 +1,122 @@
+"""Indexing arrays, and their `.at[...]` updates."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine import UNKNOWN, Args, Const, Native, Seq, Slice, Union, Value, kind_of
+from jaxstatic_lint.tracing import arrays, events
+from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+UPDATES = frozenset({"set", "add", "subtract", "multiply", "mul", "divide", "power", "min", "max", "apply"})
+
+
+def _parts(key: Value, node: ast.AST) -> list[tuple[Value, ast.AST]]:
+    """Each axis's index, with its expression where that can be told."""
+    written = node.slice if isinstance(node, ast.Subscript) else node
+    if type(key) is not Seq or key.kind != "tuple":
+        return [(key, written)]
+    members = key.members()
+    is_spelt_out = isinstance(written, ast.Tuple) and len(written.elts) == len(members)
+    nodes = written.elts if isinstance(written, ast.Tuple) and is_spelt_out else [written] * len(members)
+    return list(zip(members, nodes, strict=True))
+
+
+def checked_indices(vm: Machine, key: Value, node: ast.AST, on_numpy: bool = False) -> list[arrays.Array]:
+    """Report what JAX cannot index with, and return the arrays among the indices."""
+    found: list[arrays.Array] = []
+    seen = len(vm.events)
+
+    def check(part: Value, written: ast.AST) -> None:
+        if type(part) is Slice:
+            is_spelt_out = isinstance(written, ast.Slice)
+            for bound, field in zip(part.bounds, ("lower", "upper", "step"), strict=True):
+                if (bound.is_array or type(bound) is Union) and len(vm.events) == seen:
+                    bound.convert(vm, "slice", (is_spelt_out and getattr(written, field)) or written)
+        elif isinstance(part, arrays.Array):
+            found.append(part)
+            if on_numpy:
+                part.convert(vm, "numpy", written)
+            elif part.roots and part.aval.kind == "bool" and part.is_usable(vm, written):
+                raises = (events.MASK_ERROR,) if part.aval.has_axes else (events.MASK_ERROR, "TypeError")
+                part.needed(vm, written, raises, "mask")
+
+    for part, written in _parts(key, node):
+        if type(part) is Union:
+            known = len(found)
+            vm.visit_each(part, lambda option, written=written: check(option, written))  # type: ignore[misc]
+            del found[known:]
+        elif type(part) is not Const:
+            check(part, written)
+    return found
+
+
+def indexed(vm: Machine, array: arrays.Array, key: Value, node: ast.AST) -> Value:
+    seen = len(vm.events)
+    indices = checked_indices(vm, key, node, array.is_numpy)
+    if len(vm.events) > seen:
+        return UNKNOWN
+    if array.is_numpy:
+        if kind_of(key) == "int" and (array.aval.rank or 0) > 1:
+            return arrays.numpy_array(vm.heap.clock, array.aval.without_first_axis())
+        has_axes = type(key) is Slice or (type(key) is Seq and any(type(p) is Slice for p in key.members()))
+        return arrays.numpy_array(vm.heap.clock, SOME_AXES) if has_axes else UNKNOWN
+    is_numeric = bool(indices) or (type(key) is Seq and any(type(part) is Slice for part in key.members()))
+    if array.form < arrays.LEAF and not is_numeric:
+        part = array.part(arrays.NOT_NONE if type(key) is Slice else arrays.TREE)
+        return array.numbered(part, key.value) if type(key) is Const else part
+    if kind_of(key) == "str":
+        return UNKNOWN
+    if kind_of(key) == "int":
+        row = array.row(vm, node)
+        return array.numbered(row, key.value) if type(key) is Const else row
+    shape = (
+        ANY_AVAL
+        if type(key) is not Slice
+        else arrays.of_same_rank(array.aval)
+        if array.aval.rank
+        else SOME_AXES
+    )
+    aval, form = array.aval.with_shape_of(shape), max(array.form, arrays.LEAF)
+    is_direct = array.is_direct and not indices
+    return arrays.derive(vm, [array, *indices], node, "", aval=aval, form=form, is_direct=is_direct)
+
+
+class Indexer(Value):
+    """`array.at`, and once it has a `key`, `array.at[key]`."""
+
+    __slots__ = ("array", "key")
+
+    def __init__(self, array: arrays.Array, key: tuple[Value, ast.AST] | None = None) -> None:
+        self.array = array
+        self.key = key
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        return Indexer(self.array, (key, node)) if self.key is None else UNKNOWN
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        is_method = self.key is not None and (name in UPDATES or name == "get")
+        return Native(lambda vm, args: self._apply(vm, name, args)) if is_method else UNKNOWN
+
+    def _apply(self, vm: Machine, method: str, args: Args) -> Value:
+        assert self.key is not None
+        array = self.array
+        operands = [
+            array,
+            *checked_indices(vm, *self.key),
+            *(v for v in args.values() if isinstance(v, arrays.Array)),
+        ]
+        aval = array.aval.without_shape() if method == "get" else array.aval
+        form = max(array.form, arrays.LEAF)
+        result = arrays.derive(vm, operands, args.node, "", aval=aval, form=form, is_direct=False)
+        statement = vm.frame.statement
+        is_dropped = method != "get" and isinstance(statement, ast.Expr) and statement.value is args.node
+        # On a Ref, the same call stores.
+        written = getattr(getattr(self.key[1], "value", None), "value", args.node)
+        if is_dropped and result.is_array and not vm.catching and array.is_surely_array(vm, written, result):
+            vm.emit(events.UpdateDiscarded(vm.site(args.node), (), method))
+        return result

@@ -1,0 +1,108 @@
+"""Whether a value is traced, by which transform, and how it came to be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from jaxstatic_lint.engine import Function, Site, Slot
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.transformed import Transformed
+
+MAX_ROOTS = 4
+
+
+@dataclass(eq=False, slots=True)
+class Trace:
+    """One run of a transform's function. `name` is the transform's full name and `site` the call.
+
+    `stages`: operations on constants give tracers too. `reused`: what is traced once runs many times.
+    """
+
+    name: str
+    site: Site
+    born: int
+    stages: bool
+    reused: bool = False
+    loops: bool = False
+    differentiates: bool = False
+    reverses: bool = False
+    transformed: Transformed | None = None
+    function: Function | None = None
+    live: bool = True
+    #: What decides, argument by argument, whether two calls share a compiled function. None if unknown.
+    cache_key: list[object] = field(default_factory=list)
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+Passed = Literal["static", "array", "unknown"]
+
+
+@dataclass(eq=False, slots=True)
+class Root:
+    """Where a value became traced.
+
+    | kind | `site` | `name` |
+    |---|---|---|
+    | argument | the parameter, or else the transform's call | the parameter |
+    | staged | a call or operator that JAX staged | the function, or "" for an operator |
+    | static | a tracer's argument to a static parameter | the parameter |
+
+    `outer` says why the value was traced before, if it was. `is_member`: it is only a part of the argument.
+    `is_fragile`: the analysis passed a default explicitly, as no caller has yet.
+    """
+
+    kind: Literal["argument", "staged", "static"]
+    trace: Trace
+    site: Site
+    name: str
+    slot: Slot | None = None
+    outer: tuple[Root, ...] = ()
+    passed: Passed = "unknown"
+    is_member: bool = False
+    is_fragile: bool = False
+    is_outer_direct: bool = False
+
+
+class Provenance(NamedTuple):
+    """With `roots` it is an abstract tracer; with only `tangents`, a differentiation tracer with a value.
+
+    `trace` is the innermost one that it belongs to. `is_direct`: only Python has touched it since its roots,
+    so without them it would be a plain value. `loop` is a dynamic loop that its tangent has passed through,
+    and `leak` the store that lets it outlive its trace.
+    """
+
+    trace: Trace | None = None
+    roots: tuple[Root, ...] = ()
+    tangents: tuple[Root, ...] = ()
+    is_direct: bool = False
+    loop: tuple[Site, str] | None = None
+    leak: Site | None = None
+
+    def without_tangents(self) -> Provenance:
+        return self._replace(tangents=(), loop=None, trace=self.trace if self.roots else None)
+
+    def joined(self, other: Provenance) -> Provenance | None:
+        """What is true of both; None if they must be kept apart."""
+        if (self.trace, self.leak, bool(self.roots)) != (other.trace, other.leak, bool(other.roots)):
+            return None
+        roots = united(self.roots, other.roots)
+        tangents = tuple(root for root in self.tangents if any(o.trace is root.trace for o in other.tangents))
+        is_direct = self.is_direct and other.is_direct and len(roots) < MAX_ROOTS
+        return Provenance(self.trace, roots, tangents, is_direct, self.loop and other.loop, self.leak)
+
+
+CONCRETE = Provenance()
+
+
+def united(first: tuple[Root, ...], second: tuple[Root, ...]) -> tuple[Root, ...]:
+    """Arguments explain more than the constants that were staged beside them."""
+    if not first or not second or first is second:
+        return first or second
+    if (first[0].kind == "staged") != (second[0].kind == "staged"):
+        return second if first[0].kind == "staged" else first
+    return (*first, *(root for root in second if root not in first))[:MAX_ROOTS]

@@ -1,0 +1,226 @@
+"""The structure of pytrees, and how classes become pytrees."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from jaxstatic_lint.engine import (
+    UNKNOWN,
+    Args,
+    Class,
+    Const,
+    Dict,
+    Entries,
+    External,
+    FieldSpec,
+    Instance,
+    Many,
+    Native,
+    Partial,
+    Raised,
+    Scope,
+    Seq,
+    Union,
+    Value,
+    content_of,
+    names,
+    records,
+)
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.outline import called_name
+from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import State, is_absent
+
+MAX_DEPTH = 6
+_REGISTERS = ("register_pytree", "register_dataclass", "register_static")
+SEQUENCES = ("tuple", "list", "sequence")
+#: Called with a leaf and its depth in the tree.
+Change = Callable[[Value, int], Value]
+
+
+@dataclass(frozen=True)
+class Registration:
+    """How a class is flattened: by its own functions, or else by its fields.
+
+    `static` names the static fields, if the fields do not say so themselves. `only_arrays`: every
+    other attribute is static. `reinitialises`: `__post_init__` runs on each rebuilt instance.
+    """
+
+    flatten: Value | None = None
+    unflatten: Value | None = None
+    static: frozenset[str] | None = None
+    only_arrays: bool = False
+    reinitialises: bool = False
+
+
+BY_FIELDS = Registration()
+BY_CONSTRUCTOR = Registration(reinitialises=True)
+
+
+def registration_of(cls: Class) -> Registration | None:
+    found: Registration | None = cls.own_trait("pytree")
+    return found or (BY_FIELDS if cls.family == "namedtuple" else None)
+
+
+def is_plain_class(vm: Machine, cls: Class) -> bool:
+    """Whether JAX surely takes the class's instances for leaves, and cannot trace them."""
+    if registration_of(cls) or cls.trait("opaque") or (cls.external and cls.family not in ("linen", "enum")):
+        return False
+    if any(cls.find(name) for name in ("__jax_array__", "__array__", "tree_flatten", "_tree_flatten")):
+        return False
+    if cls.trait("pytree") and cls.find("__init_subclass__"):
+        return False
+    # Another module may register it when it is imported, or a function when it is called.
+    candidates = (value for scope in vm.modules.around(vm, cls.scope) for value in registered_in(vm, scope))
+    return not any(_may_be(value, cls) for value in candidates)
+
+
+def _may_be(value: Value, cls: Class) -> bool:
+    return value.node is cls.node if type(value) is Class else type(value) is not External
+
+
+def registered_in(vm: Machine, module: Scope) -> Iterator[Value]:
+    """What the module hands to JAX's registration functions anywhere, whether or not that code has run."""
+    for call in _registration_calls(module.source):
+        yield names.named_by(vm, call.args[0], module)
+
+
+@lru_cache(maxsize=256)
+def _registration_calls(source: Source) -> list[ast.Call]:
+    if not any(name in source.text for name in _REGISTERS):
+        return []
+    return [
+        call for call in outline.calls_in(source) if call.args and called_name(call).startswith(_REGISTERS)
+    ]
+
+
+class PytreePartial(Partial):
+    """`jax.tree_util.Partial`, whose bound values are leaves."""
+
+    __slots__ = ()
+
+
+def map_leaves(vm: Machine, value: Value, change: Change, node: ast.AST, depth: int = 0) -> Value:
+    """Rebuild a pytree. A part whose structure is unknown counts as a leaf."""
+    kind = type(value)
+    if kind is Const:
+        return value if is_absent(value) else change(value, depth)
+    if kind not in (Seq, Dict, Instance, PytreePartial, Union):
+        return change(value, depth)
+    if depth > MAX_DEPTH or not vm.spend():
+        return UNKNOWN
+
+    def child(member: Value) -> Value:
+        return map_leaves(vm, member, change, node, depth + 1)
+
+    if isinstance(value, Union):
+        return vm.each(value, lambda option: map_leaves(vm, option, change, node, depth))
+    if isinstance(value, Seq) and value.kind in SEQUENCES:
+        content = value.content
+        if isinstance(content, Many):
+            return vm.many(value.kind, child(content.element), content.varies)
+        return vm.sequence(value.kind, [child(member) for member in content])
+    if isinstance(value, Dict):
+        entries = value.entries
+        known = {key: (pair[0], child(pair[1])) for key, pair in entries.known.items()}
+        return vm.new_dict(Entries(known, entries.rest and child(entries.rest)))
+    if isinstance(value, PytreePartial):
+        return PytreePartial(value.function, value.bound.map(lambda slot, bound: child(bound)))
+    if isinstance(value, Instance):
+        if registration := registration_of(value.cls):
+            return _rebuilt(vm, value, registration, child, node)
+        if not is_plain_class(vm, value.cls):
+            return with_unknown_attributes(vm, value)
+    return change(value, depth)
+
+
+def with_unknown_attributes(vm: Machine, instance: Instance) -> Instance:
+    """An instance of the same class, of whose attributes nothing is known."""
+    copy = vm.instance(instance.cls, True)
+    copy.cells.update(dict.fromkeys(instance.cells, UNKNOWN))
+    return copy
+
+
+def _rebuilt(
+    vm: Machine,
+    instance: Instance,
+    registration: Registration,
+    child: Callable[[Value], Value],
+    node: ast.AST,
+) -> Value:
+    try:
+        if registration.flatten is not None and registration.unflatten is not None:
+            parts = content_of(vm, registration.flatten.call(vm, Args(node, [instance])), node, 2)
+            if isinstance(parts, Many) or len(parts) != 2:
+                return with_unknown_attributes(vm, instance)
+            children = child(Seq(vm.heap.clock, "tuple", content_of(vm, parts[0], node)))
+            rebuilt = registration.unflatten.call(vm, Args(node, [parts[1], children]))
+            return rebuilt if type(rebuilt) is Instance else with_unknown_attributes(vm, instance)
+        copy = instance.copy(vm)
+        for name, value in instance.cells.items():
+            is_static = is_static_field(instance.cls, registration, name, value)
+            copy.cells[name] = UNKNOWN if is_static is None else value if is_static else child(value)
+        if registration.reinitialises and (hook := copy.method("__post_init__")):
+            hook.call(vm, Args(node, []))
+        return copy
+    except Raised:
+        if vm.catching:
+            raise
+        return with_unknown_attributes(vm, instance)
+
+
+def is_static_field(cls: Class, registration: Registration, name: str, value: Value) -> bool | None:
+    if registration.only_arrays:
+        if getattr(value, "is_numpy", False):
+            return None
+        if type(value) is Instance:
+            return False if value.cls.family == "nnx" else None if registration_of(value.cls) else True
+        return None if type(value) in (Seq, Dict) else not (value.is_array or isinstance(value, State))
+    record = cls.record
+    if record is None or name not in record.fields:
+        return None
+    return (
+        _is_marked(record.fields[name].spec) if registration.static is None else name in registration.static
+    )
+
+
+def _is_marked(spec: FieldSpec) -> bool | None:
+    if spec.metadata is None:
+        return None
+    for key, meaning in (("pytree_node", False), ("static", True)):
+        if value := spec.metadata.get(key):
+            return bool(value.value) is meaning if type(value) is Const else None
+    return False
+
+
+def marked_field(vm: Machine, args: Args, key: str, marking: Value | None) -> Value:
+    """A library's `field`, which files its own option under `key` in the field's metadata."""
+    spec = records.field(vm, args)
+    if marking is not None:
+        spec.metadata = {key: marking}
+    return spec
+
+
+def leaves_of(vm: Machine, tree: Value, node: ast.AST) -> list[Value]:
+    leaves: list[Value] = []
+
+    def collect(leaf: Value, depth: int) -> Value:
+        leaves.append(leaf)
+        return leaf
+
+    map_leaves(vm, tree, collect, node)
+    return leaves
+
+
+def register(vm: Machine, cls: Value, registration: Registration) -> Value:
+    if type(cls) is Class:
+        cls.set_trait(vm, "pytree", registration)
+    return cls
+
+
+def replacer(instance: Instance) -> Value:
+    return Native(lambda vm, args: records.replaced(vm, instance, args))

@@ -1,0 +1,150 @@
+"""Refs: the operands of a Pallas kernel, and the results of `jax.new_ref`."""
+
+from __future__ import annotations
+
+import ast
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine import (
+    FALSE,
+    SIZE,
+    UNDECIDED,
+    UNKNOWN,
+    Const,
+    Seq,
+    Site,
+    Slice,
+    Truth,
+    Union,
+    Value,
+    kind_of,
+    static,
+)
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.arrays import TREE, Array, derive, is_captured
+from jaxstatic_lint.tracing.indexing import checked_indices
+from jaxstatic_lint.tracing.provenance import CONCRETE, Provenance, Root
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+REF_ERRORS = ("TypeError", "AttributeError", "ValueError", "AssertionError", "NotImplementedError")
+
+
+class Ref(Value):
+    """Unless it `is_single`, it may be any pytree of Refs, or None. `root` is None outside any trace.
+
+    For a Python value passed as an operand, `operand` is that argument and `kernel` the kernel's expression.
+    """
+
+    __slots__ = ("is_single", "kernel", "operand", "root")
+
+    is_array = True
+
+    def __init__(self, root: Root | None, is_single: bool = True) -> None:
+        self.root = root
+        self.is_single = is_single
+        self.operand: Site | None = None
+        self.kernel: Site | None = None
+
+    @property
+    def is_worth_following(self) -> bool:
+        return self.root is not None
+
+    def misused(self, vm: Machine, node: ast.AST, consumer: str) -> Value:
+        vm.emit(events.RefAsValue(vm.site(node), REF_ERRORS, self, consumer))
+        return UNKNOWN
+
+    def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        if self.is_single and self.root is not None:
+            self.misused(vm, node, "a condition")
+        return UNDECIDED
+
+    def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
+        if (
+            self.root is not None
+            and how not in ("hash", "format", "mask", "percent")
+            and (self.is_single or how != "slice")
+        ):
+            self.misused(
+                vm, node, {"slice": "a slice", "index": "an index", "numpy": "NumPy"}.get(how, f"`{how}`")
+            )
+
+    def operate(
+        self, vm: Machine, operator: ast.AST, other: Value | None, node: ast.AST, flipped: bool
+    ) -> Value:
+        is_numeric = other is None or kind_of(other) in ("int", "float") or isinstance(other, Array)
+        if isinstance(operator, ast.Eq | ast.NotEq | ast.In):
+            is_wrong = self.operand is not None and is_numeric
+        else:
+            is_wrong = self.is_single or (
+                is_numeric and not (isinstance(operator, ast.Mult) and kind_of(other or self) == "int")
+            )
+        consumer = "a comparison" if isinstance(operator, ast.cmpop) else "arithmetic"
+        return self.misused(vm, node, consumer) if is_wrong else UNKNOWN
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        if name == "shape":
+            return vm.many("tuple", SIZE, True)
+        if name in ("ndim", "size"):
+            return SIZE
+        if name == "at":
+            return _Views(self)
+        if self.is_single and name in ("sum", "mean", "max", "min", "astype", "dot"):
+            return self.misused(vm, node, f"`.{name}`")
+        return static("", False) if name == "dtype" else UNKNOWN
+
+    def _indexed(self, vm: Machine, key: Value, node: ast.AST) -> list[Array]:
+        indices = checked_indices(vm, key, node)
+        kernel = vm.context.kernel
+        for part in key.members() if type(key) is Seq else (key,):
+            if not part.is_array and type(part) is not Union:
+                part.convert(vm, "window", node)
+        for index in indices:
+            if kernel is not None and is_captured(vm, index, kernel):
+                vm.emit(events.Captured(vm.site(node), ("ValueError",), index, kernel))
+        return indices
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        self._indexed(vm, key, node)
+        root = self.root
+        provenance = CONCRETE if root is None else Provenance(vm.context.staging or root.trace, (root,))
+        if self.is_single or type(key) is Seq or (type(key) is Const and key.value is Ellipsis):
+            return Array(vm.heap.clock, provenance=provenance)
+        if type(key) is Slice and any(bound is not key.bounds[0] for bound in key.bounds):
+            return UNKNOWN
+        # It may be a member of a tuple of Refs, which no more has a value than a tracer does.
+        return Array(vm.heap.clock, form=TREE, provenance=provenance)
+
+    def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
+        self._indexed(vm, key, node)
+        if isinstance(value, Array):
+            derive(vm, (value,), node, "")
+        elif isinstance(value, Ref) and value.is_single and self.is_single:
+            value.misused(vm, node, "a store")
+
+    def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        if self.is_single and self.root is not None and self.root.kind == "argument":
+            return self.misused(vm, node, "iteration")
+        return UNKNOWN if self.is_single or count is None else Ref(self.root, False)
+
+    def length(self) -> Value:
+        return SIZE if self.is_single else static("int")
+
+    def is_none(self, vm: Machine) -> Truth:
+        return FALSE if self.is_single else UNDECIDED
+
+    def merged(self, other: Value) -> Value | None:
+        return Ref(self.root, self.is_single and other.is_single) if isinstance(other, Ref) else None
+
+
+class _Views(Value):
+    """`ref.at`, whose items are Refs too."""
+
+    __slots__ = ("ref",)
+
+    def __init__(self, ref: Ref) -> None:
+        self.ref = ref
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        return Ref(self.ref.root)
