@@ -3,7 +3,7 @@
 import pytest
 from verify_support import Program, outcomes, run_verifier
 
-from jaxstatic_lint.catalogue import RULES
+from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.verify.child import witnesses
 from jaxstatic_lint.verify.child.registry import REGISTERED
 

@@ -15,7 +15,6 @@ from unittest import mock
 
 from jaxstatic_lint.api import check_paths
 from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witness
-from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.frontends.terminal import place
 from jaxstatic_lint.syntax.source import parse_source
 from jaxstatic_lint.verify import process

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from jaxstatic_lint import __version__
 from jaxstatic_lint.findings import Finding, Fix, Span
-from jaxstatic_lint.frontends.formats.repository import path_in_repository
 from jaxstatic_lint.findings.catalogue import RULES, RuleInfo
+from jaxstatic_lint.frontends.formats.repository import path_in_repository
 from jaxstatic_lint.project.results import Result
 
 Json = dict[str, Any]
