@@ -34,11 +34,17 @@ from jaxstatic_lint.frontends.terminal import (
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.results import Result
 from jaxstatic_lint.verify.process import MIB, Limits, half_of_memory
+from jaxstatic_lint.verify.protection import Layer, Protection, strongest_protection
 from jaxstatic_lint.verify.runner import Report, Verifier, check_interpreter
 from jaxstatic_lint.verify.verdicts import NAMES, Verdict
 
 DEFAULT_TIMEOUT = 60
 MEMORY_CAP = 4096 * MIB
+_MOST_NAMED = 10
+_UNGUARDED = (
+    "the system offers no way to shield your files, so only Python's own writes are diverted, and other "
+    "programs are refused; native code, such as a checkpoint library's, can still change files"
+)
 _STYLES = {"confirmed": "good", "refuted": "error", "unpredicted": "error"}
 
 
@@ -67,8 +73,9 @@ def build_parser() -> Parser:
         "verify",
         "Check files, then confirm each finding on real JAX. This RUNS YOUR CODE, with your rights, and "
         "is no sandbox: use it only on code that you would run yourself. It runs the files that you name, "
-        "the files that have findings, and the scripts that use them. With `-- COMMAND`, such as "
-        "`-- pytest tests/`, it runs only that command, and watches it.",
+        "the files that have findings, and the scripts that use them. What they write to files is thrown "
+        "away, but the network is open. With `-- COMMAND`, such as `-- pytest tests/`, it runs only that "
+        "command, writes and all, and watches it.",
         "Exit status: 0 every finding was confirmed, 1 one was not or JAX raised a tracing error that no "
         "finding covers, 2 bad usage or an internal fault.",
     )
@@ -82,6 +89,7 @@ def build_parser() -> Parser:
         metavar="S",
         help=f"seconds for each file (default: {DEFAULT_TIMEOUT}), or for COMMAND (default: no limit)",
     )
+    add("--allow-writes", action="store_true", help="let the code really change files")
     add("--output-format", choices=("full", "json"), default="full", metavar="FORMAT", help="full, json")
     return parser
 
@@ -113,9 +121,12 @@ def _run(result: Result, arguments: Namespace) -> Report:
     limits = Limits(arguments.timeout or DEFAULT_TIMEOUT, min(MEMORY_CAP, half_of_memory()))
     checked = set(result.files) - {failure.filename for failure in result.failures}
     named = checked.intersection(map(os.path.abspath, arguments.paths))
+    protection = Protection(Layer.NONE) if arguments.allow_writes else strongest_protection()
+    if protection.layer is Layer.AUDIT and (named or result.findings):
+        complain(_UNGUARDED, "warning")
     with ProgressBar("Running") as progress:
         verifier = Verifier(result.findings, python, limits, partial(place, column=False), progress)
-        return verifier.run_files(named, checked)
+        return verifier.run_files(protection, named, checked)
 
 
 def _watch(result: Result, arguments: Namespace, command: list[str]) -> Report:
@@ -186,6 +197,27 @@ def _table(verdicts: Sequence[Verdict], colour: bool) -> str:
     )
 
 
+def _print_writes(report: Report) -> None:
+    headings = {
+        "wrote": "these writes were diverted, and thrown away",
+        "deleted": "these were deleted only in the run's own view, and are still there",
+        "change": "the code was not allowed to change",
+        "run": "the code was not allowed to run",
+    }
+    for wanted, heading in headings.items():
+        subjects = [subject for action, subject in (*report.diverted, *report.refused) if action == wanted]
+        if wanted != "run":
+            # The project's own files come first.
+            subjects = sorted(map(_near, subjects), key=os.path.isabs)
+        if subjects:
+            more = f" and {len(subjects) - _MOST_NAMED} more" if len(subjects) > _MOST_NAMED else ""
+            complain(f"{heading}: {', '.join(subjects[:_MOST_NAMED])}{more}", "note")
+
+
+def _near(path: str) -> str:
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
 def _print_troubles(result: Result, report: Report, *, is_command: bool) -> None:
     if not result.files:
         complain("no file was checked: none was found, or all are excluded or ignored", "notice")
@@ -193,6 +225,7 @@ def _print_troubles(result: Result, report: Report, *, is_command: bool) -> None
         complain(f"{plural(idle, 'file')} without findings not run; name a file to run it anyway", "notice")
     for note in report.notes:
         complain(note, "note")
+    _print_writes(report)
     for failure in result.failures:
         complain(f"{relative(failure.filename)}: not checked, internal fault: {failure.reason}")
     for details in report.faults:

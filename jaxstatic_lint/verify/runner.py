@@ -6,11 +6,10 @@ import json
 import os
 import shlex
 import subprocess
-import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from jaxstatic_lint.syntax.source import UnreadableError
 from jaxstatic_lint.verify import process
 from jaxstatic_lint.verify.child.journal import PLACE
 from jaxstatic_lint.verify.plan import Sources, describe_finding, describe_job, is_in_package, is_script
+from jaxstatic_lint.verify.protection import Change, Layer, Protection, Scratch, scratch_space
 from jaxstatic_lint.verify.verdicts import Run, Verdict, judge
 
 _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child", "boot")
@@ -30,22 +30,29 @@ _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "child", "boot"
 _DRIVE = "import sys; sys.path[:] = filter(None, sys.path); import _jaxstatic_verify.driver as d; d.main()"
 _PROBE = "import sys, importlib.util as u; print(sys.version_info >= (3, 10), bool(u.find_spec('jax')))"
 _MOST_RESTARTS = 2
+_MOST_DEVICES = 512
+_DEVICES_FLAG = "--xla_force_host_platform_device_count"
 
 
 class Report(NamedTuple):
-    """`notes` are about runs that went wrong where no verdict says so. `faults` are tracebacks of ours."""
+    """`notes` are about runs that went wrong where no verdict says so. `faults` are tracebacks of ours.
+
+    `diverted` never reached the user's files. `refused` has `change` and a path, or `run` and a command.
+    """
 
     verdicts: list[Verdict]
     files_run: list[str]
     notes: list[str]
     faults: list[str]
+    diverted: list[Change]
+    refused: list[tuple[str, str]]
 
 
 def check_interpreter(python: str) -> None:
     """Raises `UsageError` unless `python` can be a child."""
     try:
         answer = subprocess.run(
-            [python, "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, cwd=_BOOT
+            [python, "-B", "-c", _PROBE], stdin=subprocess.DEVNULL, capture_output=True, timeout=60, cwd=_BOOT
         ).stdout.split()[-2:]
     except (OSError, subprocess.TimeoutExpired) as error:
         raise UsageError(f"cannot run {python}: {getattr(error, 'strerror', None) or error}") from error
@@ -80,18 +87,21 @@ class Verifier:
         self._targets = [describe_finding(n, f, self._sources) for n, f in enumerate(findings) if f.witness]
         self._runs: list[Run] = []
 
-    def run_files(self, named: Collection[str], others: Collection[str] = ()) -> Report:
+    def run_files(
+        self, protection: Protection, named: Collection[str], others: Collection[str] = ()
+    ) -> Report:
         """Run the files with findings and the `named` ones; then, if need be, callers among `others`."""
         unreadable = {f.span.filename for f in self._findings if f.code == UNREADABLE and not f.span.cell}
         flagged = {self._findings[target["number"]].span.filename for target in self._targets}
         first = sorted(flagged.union(named) - unreadable)
-        self._run_all(first)
-        self._run_all(list(self._callers(sorted(set(others) - unreadable - set(first)))))
+        self._run_all(first, protection)
+        self._run_all(list(self._callers(sorted(set(others) - unreadable - set(first)))), protection)
         return self._report()
 
     def watch(self, command: Sequence[str], first_on_path: str | None = None) -> Report:
         everything = frozenset(target["number"] for target in self._targets)
-        with self._planned(None) as (environment, journal):
+        with scratch_space(Protection(Layer.NONE)) as scratch:
+            environment, journal = self._plan(None, scratch)
             if first_on_path:
                 environment["PATH"] = os.pathsep.join([first_on_path, environment.get("PATH", os.defpath)])
             try:
@@ -123,11 +133,11 @@ class Verifier:
         }
         return {n: v for n, v in verdicts.items() if v.evidence != "observed" or v.name == "inconclusive"}
 
-    def _run_all(self, paths: Sequence[str]) -> None:
+    def _run_all(self, paths: Sequence[str], protection: Protection) -> None:
         wanted, before = list(self._unobserved()), len({run.path for run in self._runs})
         jobs = [self._job(path, wanted) for path in paths]
         with ThreadPoolExecutor(_workers(self._limits.memory)) as pool:
-            futures = [pool.submit(self._run_job, job) for job in jobs]
+            futures = [pool.submit(self._run_job, job, protection) for job in jobs]
             try:
                 while pending := wait(futures, 0, FIRST_COMPLETED).not_done:
                     self._progress(before + len(paths) - len(pending), before + len(paths))
@@ -140,15 +150,15 @@ class Verifier:
     def _job(self, path: str, unobserved: list[int]) -> dict[str, Any]:
         own = [t["number"] for t in self._targets if self._findings[t["number"]].span.filename == path]
         job = describe_job(path, self._sources.get(path), self._session.settings.for_file(path).source_roots)
-        return {**job, "own": own, "wanted": own or unobserved}
+        return {**job, "own": own, "wanted": own or unobserved, "devices": None}
 
-    def _run_job(self, job: dict[str, Any]) -> list[Run]:
+    def _run_job(self, job: dict[str, Any], protection: Protection) -> list[Run]:
         """If a child dies, and importing the file is less than running it, another makes the calls up."""
         runs: list[Run] = []
         while len(runs) <= _MOST_RESTARTS and not self._cancelled.is_set():
-            runs.append(run := self._run_child(job))
-            settled = {c["number"] for c in run.of_kind("claim") if c["verdict"] in ("confirmed", "refuted")}
-            left = set(job["own"]) - settled - {event["number"] for event in run.of_kind("trying")}
+            job, run = self._run_with_enough_devices(job, protection)
+            runs.append(run)
+            left = set(job["own"]) - run.settled() - {event["number"] for event in run.of_kind("trying")}
             is_import_safe = (job["main_blocks"] and job["as_main"]) or (
                 run.has("ran") and not job["as_main"]
             )
@@ -157,33 +167,59 @@ class Verifier:
             job = {**job, "own": sorted(left), "as_main": False}
         return runs
 
-    def _run_child(self, job: dict[str, Any]) -> Run:
+    def _run_with_enough_devices(
+        self, job: dict[str, Any], protection: Protection
+    ) -> tuple[dict[str, Any], Run]:
+        """One device comes first, since many a program that runs on one fails on eight."""
+        first = self._run_child(job, protection)
+        observed = {
+            c["number"] for c in first.of_kind("claim") if c["evidence"] == "observed"
+        } & first.settled()
+        is_chosen = job["devices"] or _DEVICES_FLAG in os.environ.get("XLA_FLAGS", "")
+        if is_chosen or (job["own"] and observed.issuperset(job["own"])):
+            return job, first
+        for count in next((event["counts"] for event in first.of_kind("devices")), ()):
+            if 1 < count <= _MOST_DEVICES and not self._cancelled.is_set():
+                run = self._run_child(wider := {**job, "devices": count}, protection)
+                is_better = not run.has("devices") or run.settled() > first.settled()
+                if is_better and run.settled() >= first.settled():
+                    return wider, run
+        return job, first
+
+    def _run_child(self, job: dict[str, Any], protection: Protection) -> Run:
         path = job["path"]
-        with self._planned(job) as (environment, journal):
+        with scratch_space(protection, [os.path.dirname(path)]) as scratch:
+            environment, journal = self._plan(job, scratch)
             environment |= {"JAX_PLATFORMS": "cpu", "MPLBACKEND": "Agg", "PYTHONBREAKPOINT": "0"}
             environment.pop("PYTEST_CURRENT_TEST", None)
+            if count := job["devices"]:
+                # Older JAX knows only the flag, and a program may overwrite it.
+                environment["XLA_FLAGS"] = (
+                    f"{environment.get('XLA_FLAGS', '')} {_DEVICES_FLAG}={count}".strip()
+                )
+                environment["JAX_NUM_CPU_DEVICES"] = str(count)
             # Jupyter runs a notebook in its own folder.
             folder = os.path.dirname(path) if is_notebook(path) else None
-            command = [self._python, "-c", _DRIVE]
+            command = scratch.confined([self._python, "-c", _DRIVE])
             ending = process.run(command, environment, self._limits, self._cancelled, folder=folder)
-            return Run(path, _command_for(job), frozenset(job["own"]), _read_journal(journal), ending)
+            events = _read_journal(journal)
+            return Run(path, _command_for(job), frozenset(job["own"]), events, ending, scratch.changes())
 
-    @contextmanager
-    def _planned(self, job: dict[str, Any] | None) -> Iterator[tuple[dict[str, str], str]]:
+    def _plan(self, job: dict[str, Any] | None, scratch: Scratch) -> tuple[dict[str, str], str]:
         """The environment that makes any Python a child, and the path of the children's journal."""
         paths = {path for target in self._targets for path in target["paths"]}
         paths |= {os.path.realpath(job["path"])} if job else set()
-        with tempfile.TemporaryDirectory(prefix="jaxstatic-verify-") as folder:
-            plan, journal = os.path.join(folder, "plan.json"), os.path.join(folder, "journal")
-            texts = {path: self._sources.get(path).text for path in paths}
-            with open(plan, "w", encoding="utf-8") as file, open(journal, "wb"):
-                json.dump({"journal": journal, "job": job, "findings": self._targets, "texts": texts}, file)
-            ours = {
-                process.PLAN_VARIABLE: plan,
-                "PYTHONPATH": os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")])),
-                "JAX_TRACEBACK_FILTERING": "off",
-            }
-            yield {**os.environ, **ours}, journal
+        plan, journal = os.path.join(scratch.open, "plan.json"), os.path.join(scratch.open, "journal")
+        texts = {path: self._sources.get(path).text for path in paths}
+        fields = {"journal": journal, "job": job, "findings": self._targets, "texts": texts}
+        with open(plan, "w", encoding="utf-8") as file, open(journal, "wb"):
+            json.dump({**fields, "writes": scratch.plan()}, file)
+        ours = {
+            process.PLAN_VARIABLE: plan,
+            "PYTHONPATH": os.pathsep.join(filter(None, [_BOOT, os.environ.get("PYTHONPATH")])),
+            "JAX_TRACEBACK_FILTERING": "off",
+        }
+        return {**os.environ, **ours, **scratch.environment()}, journal
 
     def _report(self) -> Report:
         verdicts = [
@@ -211,6 +247,8 @@ class Verifier:
             list(dict.fromkeys(run.path for run in self._runs if run.path)),
             list(dict.fromkeys(map(self._spelt, notes))),
             list(dict.fromkeys(event["details"] for run in self._runs for event in run.of_kind("fault"))),
+            sorted({change for run in self._runs for change in run.changes}),
+            sorted({(e["action"], e["subject"]) for run in self._runs for e in run.of_kind("refused")}),
         )
 
     def _unpredicted(self, event: dict[str, Any], run: Run) -> Verdict:
@@ -258,10 +296,11 @@ def _command_for(job: dict[str, Any]) -> str:
     if job["is_notebook"]:
         return ""
     if not job["as_main"]:
-        return shlex.join(["python", "-c", f"import {job['module']}"])
-    return shlex.join(
-        ["python", "-m", job["module"]] if "." in job["module"] else ["python", _relative(job["path"])]
-    )
+        arguments = ["-c", f"import {job['module']}"]
+    else:
+        arguments = ["-m", job["module"]] if "." in job["module"] else [_relative(job["path"])]
+    devices = f"XLA_FLAGS={_DEVICES_FLAG}={job['devices']} " if job["devices"] else ""
+    return devices + shlex.join(["python", *arguments])
 
 
 def _relative(path: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from jaxstatic_lint.findings import Finding
 from jaxstatic_lint.verify.process import Ending
+from jaxstatic_lint.verify.protection import Change
 
 Name = Literal["confirmed", "refuted", "unreached", "inconclusive", "unpredicted"]
 Evidence = Literal["observed", "synthesised"]
@@ -35,12 +36,16 @@ class Run:
     own: frozenset[int]
     events: Sequence[dict[str, Any]]
     ending: Ending
+    changes: Sequence[Change] = ()
 
     def of_kind(self, kind: str) -> Iterator[dict[str, Any]]:
         return (event for event in self.events if event["event"] == kind)
 
     def has(self, kind: str) -> bool:
         return any(self.of_kind(kind))
+
+    def settled(self) -> set[int]:
+        return {c["number"] for c in self.of_kind("claim") if c["verdict"] in ("confirmed", "refuted")}
 
     def trouble(self, number: int | None = None) -> str:
         """What kept this run from reaching a finding, or from reaching its end; empty if nothing did."""

@@ -87,7 +87,7 @@ def test_no_process_outlives_a_run():
 def test_no_process_outlives_an_interrupt(ending, command):
     Program("main.py", START_CHILDREN + "time.sleep(300)", header="")
     with subprocess.Popen(
-        [COMMAND, "verify", "main.py", *command],
+        [COMMAND, "verify", "main.py", "--allow-writes", *command],
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as verifier:
@@ -100,7 +100,7 @@ def test_no_process_outlives_an_interrupt(ending, command):
 def test_the_program_does_not_outlive_a_killed_verifier(tmp_path):
     Program("main.py", "import os, time\nos.mkdir(f'pid-{os.getpid()}')\ntime.sleep(300)", header="")
     with subprocess.Popen(
-        [COMMAND, "verify", "main.py"], env=os.environ | {"TMPDIR": str(tmp_path)}
+        [COMMAND, "verify", "main.py", "--allow-writes"], env=os.environ | {"TMPDIR": str(tmp_path)}
     ) as verifier:
         wait_until(lambda: any(tmp_path.glob("pid-*")))
         verifier.kill()

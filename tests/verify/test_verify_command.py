@@ -203,5 +203,5 @@ def test_only_verify_runs_the_code():
     ):
         subprocess.run([*command, "main.py"], check=True)
     assert list(Path().glob("*-ran")) == []
-    run_command("main.py", check=True)
+    run_command("main.py", "--allow-writes", check=True)
     assert len(list(Path().glob("*-ran"))) == 2

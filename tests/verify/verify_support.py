@@ -18,6 +18,7 @@ from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witnes
 from jaxstatic_lint.frontends.terminal import place
 from jaxstatic_lint.syntax.source import parse_source
 from jaxstatic_lint.verify import process
+from jaxstatic_lint.verify.protection import Layer, Protection
 from jaxstatic_lint.verify.runner import Verifier
 
 COMMAND = str(Path(sysconfig.get_path("scripts"), "jaxstatic-lint"))
@@ -77,9 +78,10 @@ class Program:
         return Entry("transformed", span, function, owner, "jax.jit", applied, tuple(traced.split()))
 
 
-def run_verifier(findings, named=(), others=(), *, python=sys.executable, limits=LIMITS):
+def run_verifier(findings, named=(), others=(), *, python=sys.executable, limits=LIMITS, layer=Layer.NONE):
+    """By default writes are real, so that a test can tell by a file what has run."""
     verifier = Verifier(findings, python, limits, partial(place, column=False))
-    report = verifier.run_files([os.path.abspath(path) for path in named], others)
+    report = verifier.run_files(Protection(layer), [os.path.abspath(path) for path in named], others)
     assert report.faults == []
     return report
 

@@ -57,6 +57,8 @@ class Stepper(threading.local):
     def __init__(self, watcher: Watcher, is_wanted: Callable[[int], bool]) -> None:
         self._watcher = watcher
         self._is_wanted = is_wanted
+        # Nothing would stop native code on the lines that the real program never reaches.
+        self._stops_outside_traces = bool(watcher.plan["writes"] and watcher.plan["writes"]["guards"])
         self._skipped_at_top: set[object] = set()
         self.activations: list[_Activation] = []
 
@@ -144,7 +146,7 @@ class Stepper(threading.local):
         error = sys.exc_info()[1]
         assert error is not None
         is_knock_on = bool(self._skipped_at_top) and isinstance(error, NameError)
-        if key in self._skipped_at_top or self._watcher.is_on_trial:
+        if key in self._skipped_at_top or self._watcher.is_on_trial or self._stops_outside_traces:
             return False
         self._watcher.escaped(error)
         if not self._pending() or not (is_knock_on or predictions_of(error) or is_tracing_error(error)):
@@ -157,6 +159,8 @@ class Stepper(threading.local):
         """Whether to go on after the error in hand. If so, `activation` raises it at its end."""
         error = sys.exc_info()[1]
         if error is None or not predictions_of(error) or not self._pending():
+            return False
+        if self._stops_outside_traces and not is_tracing():
             return False
         if activation:
             activation.error = activation.error or error

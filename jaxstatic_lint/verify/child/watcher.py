@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
+from . import devices
 from .errors import causes, is_tracing_error, why_it_stopped
 from .events import Interest, listen
 from .frames import (
@@ -30,6 +31,7 @@ from .registry import REGISTERED
 from .tracers import is_tracing, jax, version
 from .witnesses.base import Witness, witness_for
 from .witnesses.raising import ErrorWitness
+from .writes import protect
 
 # Marks on exceptions.
 _PREDICTED, _WHILE_TRACING = "_jaxstatic_predicted", "_jaxstatic_while_tracing"
@@ -41,6 +43,8 @@ def start(plan_path: str) -> None:
     global current
     with open(plan_path, encoding="utf-8") as file:
         current = Watcher(json.load(file))
+    if current.plan["writes"]:
+        protect(current.plan["writes"], current.journal)
     current.journal.write("started")
     interpret_on_cpu()
     atexit.register(current.finish)
@@ -68,6 +72,8 @@ class Watcher:
         self._waiting = list(plan["findings"])
         self._trial: dict[int, Witness] = {}
         self._jax_parts = {REGISTERED[f["code"]].witness.JAX_PART for f in self._waiting} - {""}
+        self._jax_parts.add(devices.JAX_PART)
+        self._has_asked_for_devices = False
         self._spots: dict[str, dict[int, list[tuple[int, Spot]]]] = {}
         self._interests: dict[str, Interest] = {}
         self._has_spots: dict[tuple[str, CodeType], bool] = {}
@@ -157,6 +163,7 @@ class Watcher:
 
     def called(self, frame: FrameType) -> None:
         if self._interests[frame.f_code.co_filename] is Interest.CALLS:
+            self._has_asked_for_devices = self._has_asked_for_devices or devices.is_question(frame)
             for witness in self.listening():
                 if not witness.is_confirmed:
                     witness.called_jax(frame)
@@ -190,7 +197,8 @@ class Watcher:
         self._open.pop(frame, None)
         if isinstance(error, RecursionError) and is_tracing():
             setattr(error, _WHILE_TRACING, True)
-        if predictions_of(error):
+        # For want of devices, JAX raises the same class at the same line as for a fault of the program's.
+        if predictions_of(error) or devices.shortage(error, has_asked=self._has_asked_for_devices):
             return
         _mark(error, [witness for witness in self.listening() if witness.raised(frame, error, traceback)])
 
@@ -205,6 +213,7 @@ class Watcher:
     def escaped(self, error: BaseException) -> None:
         """No code of the user's caught this."""
         _mark(error, [w for w in self.listening() if isinstance(w, ErrorWitness) and w.escaped(error)])
+        self._suggest_devices(error)
         is_overflow = isinstance(error, RecursionError)
         if is_overflow and not hasattr(error, _WHILE_TRACING) and not _passes_transform(error):
             return
@@ -224,6 +233,14 @@ class Watcher:
                 version=version(),
                 places=list(dict.fromkeys(reversed(places)))[::-1],
             )
+
+    def _suggest_devices(self, error: BaseException) -> None:
+        if predictions_of(error) or is_tracing_error(error):
+            return
+        # An error about a made-up argument says nothing of the devices, unless JAX names them.
+        counts = devices.counts_to_try(error, has_asked=self._has_asked_for_devices and not self.is_on_trial)
+        if counts and self._is_news("devices"):
+            self.journal.write("devices", counts=counts)
 
     def _last_row(self, code: CodeType) -> float:
         """The statements that we add to step past errors lie beyond it."""
