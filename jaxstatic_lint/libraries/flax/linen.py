@@ -36,6 +36,7 @@ from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, Layer, check_flags, family
 from jaxstatic_lint.tracing.handles import LibraryTree, is_absent
+from jaxstatic_lint.tracing.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
 
 LINEN = "flax.linen"
@@ -98,6 +99,18 @@ def _inherit(vm: Machine, module: Instance, name: str, node: ast.AST) -> Value:
 family(Family("linen", _define, _inherit), f"{LINEN}.Module", f"{LINEN}.module.Module")
 
 
+class _Layer(Layer):
+    __slots__ = ()
+
+    def call(self, vm: Machine, args: Args) -> Value:
+        site = vm.site(args.node)
+        if site.function is None:
+            problem = "a linen module is called outside `init` and `apply`"
+            advice = "call `module.apply(variables, ...)`"
+            vm.emit(StateOutsideTransform(site, ("CallCompactUnboundModuleError",), problem, advice))
+        return super().call(vm, args)
+
+
 def _layer(name: str, vm: Machine, args: Args) -> Value:
     flags = _FLAGS.get(name, ())
     if name == "Dropout" and type(rate := args.at(0, "rate")) is Const and not rate.value:
@@ -108,7 +121,7 @@ def _layer(name: str, vm: Machine, args: Args) -> Value:
         require_concrete(
             vm, args.at(0, "features"), written, f"{LINEN}.{name}", "features", {"raises": ["TypeError"]}
         )
-    return Layer(f"{LINEN}.{name}", flags)
+    return _Layer(f"{LINEN}.{name}", flags)
 
 
 for _name in words(

@@ -27,6 +27,7 @@ from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, Layer, family
 from jaxstatic_lint.tracing.handles import State
+from jaxstatic_lint.tracing.library_events import ContractBroken, RandomnessMissing
 from jaxstatic_lint.tracing.pytrees import Registration, register
 from jaxstatic_lint.tracing.table import FUNCTIONS
 from jaxstatic_lint.tracing.transformed import transform
@@ -116,11 +117,21 @@ def _state(kind: type[State], vm: Machine, args: Args) -> Value:
 
 
 HANDLERS.update(dict.fromkeys(_VARIABLES, partial(_state, _Variable)))
-HANDLERS[f"{NNX}.Optimizer"] = partial(_state, _Optimiser)
 HANDLERS[f"{NNX}.Rngs"] = partial(_state, _Rngs)
 
 
+@models(f"{NNX}.Optimizer")
+def optimiser(vm: Machine, args: Args) -> Value:
+    if args.get(None, "wrt") is None:
+        advice = "pass `wrt=nnx.Param`"
+        vm.emit(ContractBroken(vm.site(args.node), ("TypeError",), "`nnx.Optimizer` needs `wrt`", advice))
+    return _Optimiser(vm.heap.clock)
+
+
 def _layer(name: str, vm: Machine, args: Args) -> Value:
+    if name != "Dropout" and args.get(None, "rngs") is None:
+        problem = f"`nnx.{name}` is built without `rngs`"
+        vm.emit(RandomnessMissing(vm.site(args.node), ("TypeError",), problem, "pass `rngs=nnx.Rngs(0)`"))
     return Layer(f"{NNX}.{name}", _FLAGS.get(name, ()))
 
 
