@@ -13,6 +13,7 @@ from jaxstatic_lint.engine import Cells, Heap, Modules, Runner, Scope, Uses
 from jaxstatic_lint.findings import Fact, Finding, Span
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.libraries.models import Models
+from jaxstatic_lint.project.environment import Environment
 from jaxstatic_lint.project.files import PRESENT
 from jaxstatic_lint.project.imports import Finder
 from jaxstatic_lint.project.workspace import Workspace
@@ -32,6 +33,7 @@ class Options:
 
     source_roots: tuple[str, ...] = ()
     jit_wrappers: tuple[str, ...] = ()
+    environment: Environment | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Analyser:
     def __init__(self, options: Options, *, record_facts: bool = False) -> None:
         self.options = options
         self._record_facts = record_facts
-        self._workspace = Workspace()
+        self._workspace = Workspace(options.environment)
         self._finder = Finder(options.source_roots)
         self._modules = Modules(self._workspace, self._finder, Models(options.jit_wrappers), self._start)
         self._relevance = Relevance(self._workspace, self._finder, options.jit_wrappers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from dataclasses import replace
 
 from jaxstatic_lint.analysis.analyser import Analyser, Options
@@ -109,7 +110,8 @@ class Session:
 
     def _analyser(self, path: str) -> Analyser:
         settings = self.settings.for_file(path)
-        options = Options(settings.source_roots, settings.jit_wrappers)
+        environment = self.settings.environment(os.path.dirname(path))
+        options = Options(settings.source_roots, settings.jit_wrappers, environment)
         if options not in self._analysers:
             analyser = self._analysers[options] = Analyser(options, record_facts=self._record_facts)
             for known, content in self._contents.items():

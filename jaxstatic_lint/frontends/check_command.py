@@ -47,6 +47,7 @@ def build_parser() -> Parser:
     add("--ignore", action="append", default=[], metavar="CODES", help="leave out these codes or prefixes")
     add("--exclude", action="append", default=[], metavar="PATTERNS", help="skip these files and folders")
     add("--stdin-filename", metavar="PATH", help="check stdin as if it were saved here")
+    add("--python", metavar="PATH", help="the environment or interpreter with your libraries; never started")
     add("--fix", action="store_true", help="apply the fixes that cannot change working behaviour")
     add("--unsafe-fixes", action="store_true", help="with --fix or --diff, take the other fixes too")
     add("--diff", action="store_true", help="print what --fix would change, and change nothing")
@@ -77,7 +78,10 @@ class _Run:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._settings = SettingsFinder(
-            select=arguments.select, ignore=arguments.ignore, exclude=arguments.exclude
+            select=arguments.select,
+            ignore=arguments.ignore,
+            exclude=arguments.exclude,
+            python=arguments.python,
         )
         self._baselines = Baselines(self._settings, arguments.baseline, may_be_new=arguments.write_baseline)
         self._hidden = 0

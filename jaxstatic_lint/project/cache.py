@@ -139,7 +139,14 @@ class Cache:
         folder = os.path.dirname(path)
         if folder not in self._shard_names:
             settings = self._settings.for_folder(folder)
-            key = (_project_of(folder), settings.source_roots, settings.jit_wrappers, sys.version_info[:2])
+            environment = self._settings.environment(folder).key
+            key = (
+                _project_of(folder),
+                settings.source_roots,
+                settings.jit_wrappers,
+                environment,
+                sys.version,
+            )
             self._shard_names[folder] = digest(repr(key)) + SUFFIX
         name = self._shard_names[folder]
         if name not in self._shards:

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from jaxstatic_lint.findings import Finding
+from jaxstatic_lint.project.environment import Environment, EnvironmentFinder, named_python
 from jaxstatic_lint.project.errors import UsageError, nearest
 from jaxstatic_lint.project.patterns import Patterns, ancestors
+from jaxstatic_lint.project.pins import Version, parse_version
 from jaxstatic_lint.project.selection import enabled_codes, parse_selectors
 from jaxstatic_lint.project.text import decode, read_if_present
 
@@ -22,6 +24,8 @@ KEYS = (
     "baseline",
     "source-roots",
     "jit-wrappers",
+    "python",
+    "jax-version",
 )
 
 
@@ -35,6 +39,8 @@ class Settings(NamedTuple):
     source_roots: tuple[str, ...] = ()
     jit_wrappers: tuple[str, ...] = ()
     baseline: str | None = None
+    python: str | None = None
+    jax_version: Version | None = None
 
     def excludes(self, path: str, *, is_folder: bool = False) -> bool:
         return any(patterns.cover(path, is_folder=is_folder) for patterns in self.exclude)
@@ -51,7 +57,7 @@ class Settings(NamedTuple):
 class SettingsFinder:
     """Finds the settings of a file: those of the nearest `pyproject.toml` that has our table.
 
-    `select` replaces the table's choice of rules. The other arguments add to the table.
+    `select` and `python` replace the table's choices. The other arguments add to the table.
     """
 
     def __init__(
@@ -61,6 +67,7 @@ class SettingsFinder:
         extend_select: Iterable[str] = (),
         ignore: Iterable[str] = (),
         exclude: Iterable[str] = (),
+        python: str | None = None,
     ) -> None:
         self._select = None if select is None else parse_selectors(_words(select), "--select")
         if self._select == ():
@@ -68,7 +75,9 @@ class SettingsFinder:
         self._extend_select = parse_selectors(extend_select, "--extend-select")
         self._ignore = parse_selectors(_words(ignore), "--ignore")
         self._exclude = _command_line_patterns(_words(exclude))
+        self._python = None if python is None else named_python(python, os.getcwd(), "--python")
         self._by_folder: dict[str, Settings] = {}
+        self._environments = EnvironmentFinder()
 
     def for_file(self, path: str) -> Settings:
         """`path` is absolute. Raises `UsageError` if the settings are wrong."""
@@ -81,15 +90,21 @@ class SettingsFinder:
             if settings := self._by_folder.get(candidate) or self._read(candidate):
                 break
         else:
-            settings = Settings(codes=self._codes(None, (), ()), exclude=self._exclude)
+            settings = Settings(codes=self._codes(None, (), ()), exclude=self._exclude, python=self._python)
         self._by_folder.update(dict.fromkeys(passed, settings))
         return settings
+
+    def environment(self, folder: str) -> Environment:
+        """Where the libraries of the files in `folder` are installed, and their version of JAX."""
+        settings = self.for_folder(folder)
+        return self._environments.find(folder, settings.python, settings.jax_version)
 
     def excludes(self, path: str) -> bool:
         return self.for_file(path).excludes(path)
 
     def forget(self) -> None:
         self._by_folder.clear()
+        self._environments = EnvironmentFinder()
 
     def _codes(
         self, select: tuple[str, ...] | None, extend_select: tuple[str, ...], ignore: tuple[str, ...]
@@ -132,6 +147,8 @@ class SettingsFinder:
             tuple(_source_root(folder, root) for root in strings("source-roots")),
             tuple(_dotted_name(name) for name in strings("jit-wrappers")),
             baseline=_baseline(folder, table["baseline"]) if "baseline" in table else None,
+            python=self._python or _python(folder, table.get("python")),
+            jax_version=_jax_version(table.get("jax-version")),
         )
 
 
@@ -217,6 +234,20 @@ def _source_root(folder: str, root: str) -> str:
     if not os.path.isdir(path):
         raise UsageError(f"source-roots: `{root}` is not a folder")
     return path
+
+
+def _python(folder: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise UsageError(f'python: expected a path such as ".venv", not {value!r}')
+    return None if value is None else named_python(value, folder, "python")
+
+
+def _jax_version(value: object) -> Version | None:
+    # Without quotes, TOML would read 0.10 as 0.1.
+    version = parse_version(value.strip()) if isinstance(value, str) else None
+    if value is not None and version is None:
+        raise UsageError(f'jax-version: expected a version in quotes, such as "0.4.35", not {value!r}')
+    return version
 
 
 def _dotted_name(name: str) -> str:

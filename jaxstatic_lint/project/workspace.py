@@ -6,13 +6,16 @@ import ast
 import os
 
 from jaxstatic_lint.findings import Position, Span
+from jaxstatic_lint.project.environment import Environment, empty_environment
 from jaxstatic_lint.project.files import MISSING, digest, fingerprint
 from jaxstatic_lint.syntax.limits import MAX_NOTEBOOK_SIZE
 from jaxstatic_lint.syntax.source import Source, UnreadableError, parse_source
 
 
 class Workspace:
-    def __init__(self) -> None:
+    def __init__(self, environment: Environment | None = None) -> None:
+        #: The user's installed libraries, and their version of JAX.
+        self.environment = environment or empty_environment()
         self._buffers: dict[str, bytes | str] = {}
         self._parsed: dict[str, tuple[Source | UnreadableError, str]] = {}
         #: The length of all the text whose trees are in memory.
@@ -30,7 +33,8 @@ class Workspace:
 
     def refresh(self) -> set[str]:
         """Returns the paths that have changed."""
-        return {path for path in list(self._parsed) if self._drop_if_changed(path)}
+        edited = {path for path in list(self._parsed) if self._drop_if_changed(path)}
+        return edited | self.environment.installed.refresh()
 
     def _drop_if_changed(self, path: str) -> bool:
         if path not in self._parsed:
