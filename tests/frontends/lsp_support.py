@@ -24,7 +24,7 @@ def modern_capabilities(encoding="utf-16"):
 
 
 @contextlib.asynccontextmanager
-async def running_editor(project, capabilities=None, env=None):
+async def running_editor(project, capabilities=None, env=None, options=None):
     editor = Editor(project)
     client = editor.client
     await client.start_io(COMMAND, "server", cwd=project.scratch, env=project.env | (env or {}))
@@ -32,7 +32,9 @@ async def running_editor(project, capabilities=None, env=None):
         async with asyncio.timeout(PATIENCE_SECONDS):
             folders = [lsp.WorkspaceFolder(project.root.as_uri(), "project")]
             parameters = lsp.InitializeParams(
-                capabilities or modern_capabilities(), workspace_folders=folders
+                capabilities or modern_capabilities(),
+                workspace_folders=folders,
+                initialization_options=options,
             )
             editor.encoding = (await client.initialize_session(parameters)).capabilities.position_encoding
             yield editor
@@ -94,6 +96,13 @@ class Editor:
         event = lsp.FileEvent(self.uri(name), kind)
         self.client.workspace_did_change_watched_files(lsp.DidChangeWatchedFilesParams([event]))
 
+    def configure(self, settings):
+        self.client.workspace_did_change_configuration(lsp.DidChangeConfigurationParams(settings))
+
+    async def coverage(self, name):
+        parameters = {"textDocument": {"uri": self.uri(name)}}
+        return await self.client.protocol.send_request_async("jaxstatic-lint/coverage", parameters)
+
     async def until(self, condition):
         while not condition():
             assert not self.client.stopped
@@ -127,8 +136,9 @@ class Editor:
         found = await self.client.text_document_hover_async(lsp.HoverParams(self.identifier(name), position))
         return found and found.contents.value
 
-    async def actions(self, name):
-        parameters = lsp.CodeActionParams(self.identifier(name), EVERYWHERE, lsp.CodeActionContext([]))
+    async def actions(self, name, only=None):
+        context = lsp.CodeActionContext([], only and [only])
+        parameters = lsp.CodeActionParams(self.identifier(name), EVERYWHERE, context)
         return list(await self.client.text_document_code_action_async(parameters))
 
     def offset(self, text, position):

@@ -145,3 +145,42 @@ async def test_a_notebook_is_analysed_in_order_and_reported_by_cell(project):
         removed = lsp.NotebookCellArrayChange(3, 1)
         change(structure=lsp.NotebookDocumentCellChangeStructure(removed, None, [editor.identifier(added)]))
         await editor.until(lambda: not editor.shown(added))
+
+
+LISTS = """\
+import jax
+import jax.numpy as jnp
+
+zeros = jax.jit(lambda shape: jnp.zeros(shape), static_argnums=0)
+"é😀"; zeros([2, 3])
+zeros([4])"""
+
+
+async def test_fix_all_writes_what_the_command_does_and_takes_no_unsafe_fix(project):
+    original = (SHAPE + LISTS).replace("\n", "\r\n")
+    fixed = project.run("check", "-", "--fix", stdin=original).stdout
+    assert fixed == original.replace("[2, 3]", "(2, 3)").replace("[4]", "(4,)")
+    async with running_editor(project) as editor:
+        editor.open("a.py", original)
+        before = await editor.brief("a.py")
+        (action,) = await editor.actions("a.py", "source.fixAll")
+        assert editor.edited(action, "a.py") == fixed
+        editor.announce("a.py")
+        assert await editor.brief("a.py") == before, "an offer changes nothing"
+        assert action.title not in [offer.title for offer in await editor.actions("a.py")]
+        assert await editor.actions("a.py", "source.organizeImports") == []
+        editor.type("a.py", fixed)
+        assert await editor.actions("a.py", "source.fixAll.jaxstatic-lint") == []
+
+
+async def test_fix_all_takes_one_cell_or_the_whole_notebook(project):
+    first, second = (f"vscode-notebook-cell:/n.ipynb#{name}" for name in "AB")
+    async with running_editor(project) as editor:
+        items = [editor.item(first, LISTS), editor.item(second, "zeros([5, 6])\n")]
+        cells = [lsp.NotebookCell(lsp.NotebookCellKind.Code, item.uri) for item in items]
+        document = lsp.NotebookDocument(editor.uri("n.ipynb"), "jupyter-notebook", 1, cells)
+        editor.client.notebook_document_did_open(lsp.DidOpenNotebookDocumentParams(document, items))
+        (one,) = await editor.actions(second, "source.fixAll")
+        assert editor.edited(one, second) == "zeros((5, 6))\n"
+        (whole,) = await editor.actions(first, "notebook.source.fixAll")
+        assert [change.text_document.uri for change in whole.edit.document_changes] == [first, second]

@@ -1,7 +1,8 @@
 """The language server.
 
 `handlers` turns the editor's messages into `documents`. The `scheduler` has the `checker` analyse what the
-`index` says is out of date. `diagnostics`, `actions` and `hints` put the results in the protocol's terms.
+`index` says is out of date. `diagnostics`, `actions`, `fix_all`, `hints` and `coverage` put the results in
+the protocol's terms. `state` holds these parts together.
 """
 
 from __future__ import annotations

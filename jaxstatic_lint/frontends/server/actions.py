@@ -12,6 +12,7 @@ from lsprotocol import types as lsp
 
 from jaxstatic_lint.findings import Edit, Finding, Fix, Position, Span
 from jaxstatic_lint.fixes import plan_fix
+from jaxstatic_lint.frontends.server.documents import Buffer
 from jaxstatic_lint.frontends.server.index import Problem
 from jaxstatic_lint.frontends.server.places import Places
 from jaxstatic_lint.project.files import digest
@@ -39,7 +40,7 @@ def remedies(problem: Problem, places: Places, dependencies: Mapping[str, Mappin
 
 def to_workspace_edit(fix: Fix, places: Places, *, is_versioned: bool) -> lsp.WorkspaceEdit | None:
     """None if the fix needs a cell of a closed notebook."""
-    edits: dict[tuple[str, int | None], list[lsp.TextEdit]] = {}
+    edits: dict[Buffer, list[lsp.TextEdit]] = {}
     for edit in fix.edits:
         buffer = places.buffer(edit.span)
         if buffer is None:
@@ -47,13 +48,19 @@ def to_workspace_edit(fix: Fix, places: Places, *, is_versioned: bool) -> lsp.Wo
         text_edit = lsp.TextEdit(
             places.location(edit.span).range, edit.content.replace("\n", buffer.line_end)
         )
-        edits.setdefault((buffer.uri, buffer.version), []).append(text_edit)
+        edits.setdefault(buffer, []).append(text_edit)
+    return workspace_edit(edits, is_versioned=is_versioned)
+
+
+def workspace_edit(edits: Mapping[Buffer, list[lsp.TextEdit]], *, is_versioned: bool) -> lsp.WorkspaceEdit:
     if not is_versioned:
-        return lsp.WorkspaceEdit(changes={uri: found for (uri, _), found in edits.items()})
+        return lsp.WorkspaceEdit(changes={buffer.uri: found for buffer, found in edits.items()})
     return lsp.WorkspaceEdit(
         document_changes=[
-            lsp.TextDocumentEdit(lsp.OptionalVersionedTextDocumentIdentifier(uri, version), found)
-            for (uri, version), found in edits.items()
+            lsp.TextDocumentEdit(
+                lsp.OptionalVersionedTextDocumentIdentifier(buffer.uri, buffer.version), found
+            )
+            for buffer, found in edits.items()
         ]
     )
 

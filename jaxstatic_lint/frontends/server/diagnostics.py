@@ -5,11 +5,17 @@ from __future__ import annotations
 from lsprotocol import types as lsp
 
 from jaxstatic_lint.findings import Step, catalogue
+from jaxstatic_lint.frontends.server.coverage import Gap
 from jaxstatic_lint.frontends.server.index import Problem
 from jaxstatic_lint.frontends.server.places import Places, short_name
 
 SOURCE = "jaxstatic-lint"
 _SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
+
+
+def to_hint(gap: Gap, places: Places) -> lsp.Diagnostic:
+    extent = places.location(gap.span).range
+    return lsp.Diagnostic(extent, gap.reason, lsp.DiagnosticSeverity.Hint, source=SOURCE)
 
 
 def to_diagnostic(
@@ -48,4 +54,10 @@ def to_diagnostic(
         code_description=page if abilities.code_description_support else None,
         source=SOURCE,
         related_information=related or None,
+        # What `verify` is to be run on, and how its JSON will name this finding.
+        data={
+            "filename": finding.span.filename,
+            "cell": finding.span.cell,
+            "location": {"row": finding.span.start.row, "column": finding.span.start.column},
+        },
     )

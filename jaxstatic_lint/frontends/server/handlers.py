@@ -4,164 +4,32 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
-import os
 from collections.abc import Callable
 from typing import Any
 
 from lsprotocol import types as lsp
-from pygls.exceptions import JsonRpcException
-from pygls.lsp.server import LanguageServer
-from pygls.uris import to_fs_path
 
-from jaxstatic_lint import __version__
-from jaxstatic_lint.findings import Fact
-from jaxstatic_lint.frontends.server import actions, hints
-from jaxstatic_lint.frontends.server.diagnostics import SOURCE, to_diagnostic
-from jaxstatic_lint.frontends.server.documents import Document, Editor
-from jaxstatic_lint.frontends.server.index import Problem
-from jaxstatic_lint.frontends.server.places import Places
-from jaxstatic_lint.frontends.server.scheduler import Scheduler, in_thread
-from jaxstatic_lint.project.discovery import discover
-from jaxstatic_lint.project.errors import UsageError
+from jaxstatic_lint.findings import Finding
+from jaxstatic_lint.frontends.server import actions, coverage, fix_all, hints
+from jaxstatic_lint.frontends.server.documents import Document
+from jaxstatic_lint.frontends.server.scheduler import in_thread
+from jaxstatic_lint.frontends.server.state import Server
 
-_log = logging.getLogger(__name__)
-
-_WATCHED = ("**/*.py", "**/*.ipynb", "**/pyproject.toml", "**/.gitignore")
 # After this long, hover answers from the callers that have been analysed so far.
 _HOVER_PATIENCE_SECONDS = 2
 
 
-class Server(LanguageServer):
-    """Diagnostics are pushed, never pulled: every editor supports that, and mirrors arrive at any time."""
-
-    editor: Editor
-    scheduler: Scheduler
-
-    def __init__(self) -> None:
-        notebooks = lsp.NotebookDocumentSyncOptions([lsp.NotebookDocumentFilterWithNotebook("*")], save=True)
-        super().__init__(SOURCE, __version__, lsp.TextDocumentSyncKind.Full, notebooks)
-        self.was_shut_down = False
-        self._published: dict[str, dict[str, lsp.PublishDiagnosticsParams]] = {}
-        self._hinted: dict[str, set[Fact]] = {}
-        self._listing: asyncio.Task[None] | None = None
-        self._files_may_differ = asyncio.Event()
-
-    def start(self) -> None:
-        self.editor = Editor(self.workspace.position_codec, next(iter(self._roots()), os.getcwd()))
-        self.scheduler = Scheduler(self._show)
-        self.scheduler.task.add_done_callback(_exit_on_fault)
-
-    def start_indexing(self) -> None:
-        self._listing = asyncio.create_task(self._keep_listing())
-        self._listing.add_done_callback(_exit_on_fault)
-
-    def ability(self, name: str) -> Any:
-        """The client's capability of this dotted name, or None."""
-        found: Any = self.client_capabilities
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return found
-
-    def files_changed(self) -> None:
-        self.scheduler.disk_changed()
-        self._files_may_differ.set()
-
-    def close(self, path: str) -> None:
-        self.scheduler.closed(path)
-        self._hinted.pop(path, None)
-        self._publish(path, {})
-
-    async def document(self, uri: str) -> Document | None:
-        """The open document that holds `uri`, once its analysis has caught up with the typing."""
-        path, index = self.editor.path_of(uri), self.scheduler.index
-        await self.scheduler.until(lambda: index.is_ready(path))
-        document = index.documents.get(path)
-        return document if document and document.cell_of(uri) in document.buffers else None
-
-    def places(self) -> Places:
-        return Places(self.scheduler.index.documents, self.workspace.position_codec)
-
-    def diagnostic(self, problem: Problem, places: Places) -> lsp.Diagnostic:
-        abilities = self.ability("text_document.publish_diagnostics")
-        return to_diagnostic(problem, places, abilities or lsp.PublishDiagnosticsClientCapabilities())
-
-    def _show(self, document: Document) -> None:
-        index, places = self.scheduler.index, self.places()
-        found: dict[str, list[lsp.Diagnostic]] = {}
-        for problem in index.problems(document.path):
-            found.setdefault(places.location(problem.span).uri, []).append(self.diagnostic(problem, places))
-        self._publish(
-            document.path,
-            {
-                buffer.uri: lsp.PublishDiagnosticsParams(
-                    buffer.uri, found.get(buffer.uri, []), buffer.version
-                )
-                for buffer in document.buffers.values()
-            },
-        )
-        hinted = {fact for fact, _ in index.facts(document.path) if fact.is_transformed_parameter}
-        if self._hinted.get(document.path, hinted) != hinted and self.ability(
-            "workspace.inlay_hint.refresh_support"
-        ):
-            self.workspace_inlay_hint_refresh(None)
-        self._hinted[document.path] = hinted
-
-    def _publish(self, path: str, current: dict[str, lsp.PublishDiagnosticsParams]) -> None:
-        previous = self._published.pop(path, {})
-        for uri in previous.keys() - current.keys():
-            self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, []))
-        for uri, params in current.items():
-            if previous.get(uri) != params:
-                self.text_document_publish_diagnostics(params)
-        if current:
-            self._published[path] = current
-
-    def _roots(self) -> list[str]:
-        uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
-        return [os.path.abspath(path) for path in map(to_fs_path, uris) if path and os.path.isdir(path)]
-
-    async def _keep_listing(self) -> None:
-        await self._list_files()
-        await self._report_indexing()
-        while await self._files_may_differ.wait():
-            self._files_may_differ.clear()
-            await self._list_files()
-
-    async def _list_files(self) -> None:
-        roots = self._roots()
-        try:
-            self.scheduler.set_workspace((await in_thread(lambda: discover(roots))).files)
-        except (UsageError, OSError) as error:
-            self.window_log_message(lsp.LogMessageParams(lsp.MessageType.Warning, f"not indexed: {error}"))
-
-    async def _report_indexing(self) -> None:
-        if self.ability("window.work_done_progress"):
-            token = f"{SOURCE}/indexing"
-            with contextlib.suppress(JsonRpcException):
-                await self.work_done_progress.create_async(token)
-                self.work_done_progress.begin(token, lsp.WorkDoneProgressBegin("Indexing"))
-                await self.scheduler.until(lambda: self.scheduler.index.next_stale() is None)
-                self.work_done_progress.end(token, lsp.WorkDoneProgressEnd())
-
-
-def _exit_on_fault(task: asyncio.Task[None]) -> None:
-    """Editors restart a server that dies. One that had lost its worker would only fall silent."""
-    if not task.cancelled():
-        _log.error("internal fault", exc_info=task.exception())
-        os._exit(2)
-
-
 def _initialize(ls: Server, params: lsp.InitializeParams) -> None:
     ls.start()
+    ls.configure(params.initialization_options)
 
 
 def _initialized(ls: Server, params: lsp.InitializedParams) -> None:
-    ls.start_indexing()
-    if ls.ability("workspace.did_change_watched_files.dynamic_registration"):
-        options = lsp.DidChangeWatchedFilesRegistrationOptions(list(map(lsp.FileSystemWatcher, _WATCHED)))
-        method = lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES
-        ls.client_register_capability(lsp.RegistrationParams([lsp.Registration(method, method, options)]))
+    ls.start_chores()
+
+
+def _configured(ls: Server, params: lsp.DidChangeConfigurationParams) -> None:
+    ls.configure(params.settings)
 
 
 def _shutdown(ls: Server, params: None) -> None:
@@ -231,15 +99,51 @@ async def _inlay_hints(ls: Server, params: lsp.InlayHintParams) -> list[lsp.Inla
         return []
     cell = document.cell_of(params.text_document.uri)
     facts = (fact for fact, _ in ls.scheduler.index.facts(document.path) if fact.span.cell == cell)
-    found = hints.inlay_hints(facts, document.buffers[cell])
+    found = hints.inlay_hints(facts, document.buffers[cell]) if ls.preferences.hints.tracedness else []
     return [hint for hint in found if params.range.start <= hint.position <= params.range.end]
 
 
+async def _coverage(ls: Server, params: Any) -> dict[str, Any] | None:
+    if not (document := await ls.document(params.textDocument.uri)):
+        return None
+    return coverage.to_answer(ls.scheduler.index.outcomes[document.path].coverage, ls.places())
+
+
 async def _code_actions(ls: Server, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
-    if params.context.only and lsp.CodeActionKind.QuickFix not in params.context.only:
-        return []
+    def is_asked(kind: str) -> bool:
+        return any(f"{kind}.".startswith(f"{asked}.") for asked in params.context.only or ())
+
     if not (document := await ls.document(params.text_document.uri)):
         return []
+    found = []
+    if not params.context.only or is_asked(lsp.CodeActionKind.QuickFix.value):
+        found += await _quick_fixes(ls, params, document)
+    if is_asked(fix_all.NOTEBOOK_KIND):
+        found += await _fix_all(ls, fix_all.NOTEBOOK_KIND, document, set(document.buffers))
+    elif is_asked(fix_all.KIND):
+        found += await _fix_all(ls, fix_all.KIND, document, {document.cell_of(params.text_document.uri)})
+    return found
+
+
+async def _fix_all(ls: Server, kind: str, document: Document, cells: set[int | None]) -> list[lsp.CodeAction]:
+    def check(changed: Document) -> tuple[Finding, ...]:
+        return ls.scheduler.checker.try_out(changed.path, changed.content)
+
+    # A save waits for this answer, and most have nothing to fix.
+    outcome = ls.scheduler.index.outcomes.get(document.path)
+    if not outcome or not any(finding.repairs for finding in outcome.findings):
+        return []
+    if not (edits := await in_thread(lambda: fix_all.fix_all(document, cells, check))):
+        return []
+    edit = actions.workspace_edit(edits, is_versioned=_takes_versions(ls))
+    return [lsp.CodeAction("Apply jaxstatic-lint's safe fixes", kind, edit=edit)]
+
+
+def _takes_versions(ls: Server) -> bool:
+    return bool(ls.ability("workspace.workspace_edit.document_changes"))
+
+
+async def _quick_fixes(ls: Server, params: lsp.CodeActionParams, document: Document) -> list[lsp.CodeAction]:
     index, places = ls.scheduler.index, ls.places()
     cell = document.cell_of(params.text_document.uri)
     problems = [
@@ -250,7 +154,7 @@ async def _code_actions(ls: Server, params: lsp.CodeActionParams) -> list[lsp.Co
         and params.range.start.line <= problem.span.end.row - 1
     ]
     dependencies = {path: outcome.dependencies for path, outcome in index.outcomes.items()}
-    is_versioned = bool(ls.ability("workspace.workspace_edit.document_changes"))
+    is_versioned = _takes_versions(ls)
 
     def plan() -> list[lsp.CodeAction]:
         offers = {
@@ -285,6 +189,8 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     lsp.NOTEBOOK_DOCUMENT_DID_CLOSE: _notebook_closed,
     lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES: _files_changed,
     lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: _files_changed,
+    lsp.WORKSPACE_DID_CHANGE_CONFIGURATION: _configured,
+    coverage.REQUEST: _coverage,
     lsp.TEXT_DOCUMENT_HOVER: _hover,
     lsp.TEXT_DOCUMENT_INLAY_HINT: _inlay_hints,
 }
@@ -294,6 +200,6 @@ def create_server() -> Server:
     server = Server()
     for method, handler in _HANDLERS.items():
         server.feature(method)(handler)
-    quick_fixes = lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix])
-    server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, quick_fixes)(_code_actions)
+    kinds = lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix, fix_all.KIND, fix_all.NOTEBOOK_KIND])
+    server.feature(lsp.TEXT_DOCUMENT_CODE_ACTION, kinds)(_code_actions)
     return server

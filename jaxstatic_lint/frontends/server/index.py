@@ -69,6 +69,9 @@ class Index:
         self.outcomes[path] = outcome
         self._touch(path)
 
+    def touch_documents(self) -> None:
+        self._touched.update(dict.fromkeys(self.documents))
+
     def next_needed(self) -> str | None:
         """A stale file that an open document is waiting for."""
         needed = (path for paths in reversed(self._needed_by.values()) for path in paths)
@@ -109,6 +112,11 @@ class Index:
         for origin in (path, *self._callers(path)):
             if origin not in self._stale:
                 yield from ((fact, origin) for fact in self.outcomes[origin].facts.get(path, ()))
+
+    def mistakes(self) -> dict[str, str]:
+        """For each thing that is wrong with the open documents' settings, one document that it stops."""
+        outcomes = ((path, self.outcomes.get(path)) for path in self.documents)
+        return {outcome.mistake: path for path, outcome in outcomes if outcome and outcome.mistake}
 
     def _callers(self, path: str) -> list[str]:
         return sorted(

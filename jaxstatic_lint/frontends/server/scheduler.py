@@ -31,11 +31,12 @@ class Scheduler:
     def __init__(self, show: Callable[[Document], None]) -> None:
         self.index = Index()
         self._show = show
-        self._checker = Checker()
+        self.checker = Checker()
         self._edits: dict[str, Document | None] = {}
         self._workspace: list[str] | None = None
         self._disk_may_differ = False
         self._is_absorbing = False
+        self._is_display_outdated = False
         self._typed_at = -math.inf
         self._wake = asyncio.Event()
         self._stepped = asyncio.Condition()
@@ -59,6 +60,10 @@ class Scheduler:
         self._disk_may_differ = True
         self._wake.set()
 
+    def show_again(self) -> None:
+        self._is_display_outdated = True
+        self._wake.set()
+
     def set_workspace(self, files: list[str]) -> None:
         self._workspace = files
         self._wake.set()
@@ -69,7 +74,8 @@ class Scheduler:
             await self._stepped.wait_for(lambda: not self._is_behind() and condition())
 
     def _is_behind(self) -> bool:
-        return bool(self._edits) or self._disk_may_differ or self._is_absorbing or self._workspace is not None
+        flags = self._disk_may_differ, self._is_absorbing, self._is_display_outdated
+        return bool(self._edits) or any(flags) or self._workspace is not None
 
     async def _work(self) -> None:
         while True:
@@ -90,12 +96,15 @@ class Scheduler:
         if self._workspace is not None:
             self.index.set_workspace(self._workspace)
             self._workspace = None
+        elif self._is_display_outdated:
+            self.index.touch_documents()
+            self._is_display_outdated = False
         elif self._is_behind():
             if quiet < DEBOUNCE_SECONDS:
                 return DEBOUNCE_SECONDS - quiet
             await self._absorb()
         elif path := self.index.next_needed() or (quiet >= IDLE_SECONDS and self.index.next_stale()):
-            self.index.store(path, await in_thread(lambda: self._checker.check(path)))
+            self.index.store(path, await in_thread(lambda: self.checker.check(path)))
         else:
             return IDLE_SECONDS - quiet if quiet < IDLE_SECONDS else None
         return 0
@@ -107,8 +116,8 @@ class Scheduler:
 
         def find_outdated() -> list[str]:
             contents = {path: document.content if document else None for path, document in edits.items()}
-            self._checker.set_contents(contents)
-            return self._checker.outdated(self.index.outcomes, among)
+            self.checker.set_contents(contents)
+            return self.checker.outdated(self.index.outcomes, among)
 
         self._is_absorbing = True
         self.index.update(edits, await in_thread(find_outdated))
