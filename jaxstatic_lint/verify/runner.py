@@ -113,8 +113,8 @@ class Verifier:
 
     def _callers(self, files: Sequence[str]) -> Iterator[str]:
         """The scripts that use a module whose findings no run has come to."""
-        # No run shows a JXS105, which is about a call that the program does not make.
-        verdicts = [v for v in self._unobserved().values() if v.finding.code != "JXS105"]
+        # No run shows a JXS105 or a JXS106, which are about a call that the program does not make.
+        verdicts = [v for v in self._unobserved().values() if v.finding.code not in ("JXS105", "JXS106")]
         unobserved = {v.finding.span.filename for v in verdicts}
         unproved = {v.finding.span.filename for v in verdicts if v.name != "confirmed"}
         for path in files:

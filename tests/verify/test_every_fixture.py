@@ -31,8 +31,9 @@ def test_each_expected_finding_is_confirmed(verify, fixture):
     verdicts = run(verify, fixture, findings_in(fixture)).verdicts
     found = [(v.finding.span.filename, v.finding.span.start.row, v.finding.code, v.name) for v in verdicts]
     assert found == [(*mark, "confirmed") for mark in fixture.marks], [v.reason for v in verdicts]
-    # JXS105 is about a call that the program does not make.
-    assert {v.evidence for v in verdicts} == {"synthesised" if fixture.code == "JXS105" else "observed"}
+    # These rules are about a call that the program does not make.
+    is_uncalled = fixture.code in ("JXS105", "JXS106")
+    assert {v.evidence for v in verdicts} == {"synthesised" if is_uncalled else "observed"}
 
 
 @each(CORRECT)

@@ -60,3 +60,33 @@ def test_sizes_that_we_made_up_neither_confirm_nor_refute(verify, parameters, fa
     text = f"from jaxtyping import Float\n@jax.jit\ndef f({parameters}):\n    return {fault}\n"
     finding = Program("main.py", text).finding("JXS801", fault, function="f", traced="x")
     assert outcomes(verify(finding)) == [f"{verdict} synthesised"]
+
+
+@pytest.mark.parametrize(("static", "verdict"), [("'weights'", "confirmed"), ("()", "unreached")])
+def test_data_that_is_marked_static_is_given_an_array(verify, static, verdict):
+    text = f"@partial(jax.jit, static_argnames={static})\ndef f(x, weights):\n    return x @ weights\n"
+    program = Program("main.py", text)
+    finding = program.finding(
+        "JXS106", "x @ weights", function="f", traced="x", subject="weights", raises=("ValueError",)
+    )
+    assert verify(finding)[0].name == verdict
+
+
+@pytest.mark.parametrize("wrapper", ["", "@jax.jit"])
+def test_operations_on_arrays_are_judged_by_their_operands(verify, wrapper):
+    faulty = {
+        "JXS606": ["column - row", "jnp.subtract(row, column)", "np.ones(3) * column"],
+        "JXS607": ["row[3]", "column[..., -2]", "row.at[5].set(0)", "jnp.take(row, 4, axis=0)"],
+    }
+    correct = {
+        "JXS606": ["column[:, 0] - row", "row @ column", "column + 1"],
+        "JXS607": ["row[-3]", "row[1:9]", "column[None, 2]", "row[row.argmax()]"],
+    }
+    lines = [(code, line) for table in (faulty, correct) for code in table for line in table[code]]
+    body = "".join(f"    _ = {line}\n" for _, line in lines)
+    program = Program("main.py", f"{wrapper}\ndef f(column, row):\n{body}f(jnp.ones((3, 1)), jnp.ones(3))\n")
+    verdicts = verify(*(program.finding(code, line) for code, line in lines))
+    confirmed = [
+        line for (_, line), verdict in zip(lines, verdicts, strict=True) if verdict.name == "confirmed"
+    ]
+    assert confirmed == faulty["JXS606"] + faulty["JXS607"]

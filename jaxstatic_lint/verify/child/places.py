@@ -197,6 +197,8 @@ class Target:
         if self.code == "JXS105":
             # The claim is about this default alone, and passing another may fail first.
             self.traced = (self.traced - _defaulted(self.function)) | {self.subject}
+        elif self.code == "JXS106":
+            self.traced.add(self.subject)  # So that a made-up call gives it an array.
 
     @property
     def spots(self) -> list[Spot]:

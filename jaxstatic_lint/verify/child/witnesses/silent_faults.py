@@ -304,8 +304,71 @@ class DroppedUpdateWitness(Witness):
                 self.report("unreached", "the line ran, but dropped no updated copy of an array")
 
 
+class _OperationWitness(Witness):
+    """Looks at the operands of the array operations that the finding's statements lead to."""
+
+    JAX_PART = "numpy/"
+
+    def called_jax(self, frame: FrameType) -> None:
+        caller = next(users_stack(frame), None)
+        spots = (self.target.fault, *self.target.sites)
+        spot = next((spot for spot in spots if caller and spot.holds(caller)), None)
+        if spot and (fault := self._fault_in(frame.f_code.co_name, frame.f_locals)):
+            self.report("confirmed", f"{fault} at {spot}")
+
+    def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
+        if spot is self.target.fault and spot.is_in(frame):
+            self.report("inconclusive", "the line ran, and with this run's shapes we saw nothing amiss")
+
+    def _fault_in(self, function: str, arguments: Mapping[str, Any]) -> str | None:
+        raise NotImplementedError
+
+
+class OuterWitness(_OperationWitness):
+    """JXS606: an elementwise operation is given a column and a vector of the same length."""
+
+    def _fault_in(self, function: str, arguments: Mapping[str, Any]) -> str | None:
+        operands: Any = ()
+        if function == "deferring_binary_op" or (
+            function.startswith("_operator_") and "matmul" not in function
+        ):
+            operands = (arguments.get("self"), arguments.get("other"))
+        elif function == "__call__" and type(arguments.get("self")).__name__ == "ufunc":
+            operands = arguments["args"]
+        shapes = {getattr(operand, "shape", None) for operand in operands}
+        for shape in filter(None, shapes):
+            if len(shape) == 1 and shape != (1,) and (*shape, 1) in shapes:
+                return f"shapes {(*shape, 1)} and {shape} were broadcast to {shape * 2}"
+        return None
+
+
+class OutOfRangeWitness(_OperationWitness):
+    """JXS607: JAX is given an index for which NumPy would raise."""
+
+    def _fault_in(self, function: str, arguments: Mapping[str, Any]) -> str | None:
+        if function.endswith("rewriting_take"):
+            array, index = arguments["arr"], arguments["idx"]
+        elif function == "__init__" and type(arguments.get("self")).__name__ == "_IndexUpdateRef":
+            array, index = arguments["array"], arguments["index"]
+        elif function == "take" and isinstance(axis := arguments.get("axis"), int) and "a" in arguments:
+            array = arguments["a"]
+            index = (slice(None),) * (axis % max(array.ndim, 1)) + (arguments["indices"],)
+        else:
+            return None
+        numpy = sys.modules["numpy"]
+        parts = tuple(0 if is_tracer(part) else part for part in (index if type(index) is tuple else [index]))
+        try:
+            numpy.broadcast_to(False, array.shape)[parts]
+        except Exception as error:  # JAX has kinds of index that NumPy lacks.
+            if isinstance(error, IndexError) and "out of bounds" in str(error):
+                return f"JAX let it pass that {error}"
+        return None
+
+
 register("JXS601", RecompileWitness, needs_real_call=True)
 register("JXS602", StaleStateWitness, needs_real_call=True)
 register("JXS603", KeyReuseWitness, needs_real_call=True)
 register("JXS604", FrozenWitness, needs_real_call=True)
 register("JXS605", DroppedUpdateWitness)
+register("JXS606", OuterWitness)
+register("JXS607", OutOfRangeWitness)

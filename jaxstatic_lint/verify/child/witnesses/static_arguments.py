@@ -19,7 +19,7 @@ from ..frames import (
     wrapped_functions,
 )
 from ..journal import message_of, summary
-from ..places import Sources, Spot, Target, end_of
+from ..places import Function, Sources, Spot, Target, end_of
 from ..tracers import is_jitted, leaves, tracers_are_hashable, version
 from .base import Report, Witness, register
 from .raising import TracingErrorWitness, passed_watched_code
@@ -126,15 +126,34 @@ class ParameterWitness(TracingErrorWitness):
             return False
         if self.target.code != "JXS101":
             return bool(re.search(rf"at path {parameter_of(fault)}\b", message_of(error)))
-        jitted = getattr(callee, "__func__", callee)
-        if function is None or not is_jitted(jitted):
-            return True
-        state = jitted.__getstate__()
-        positional = [*function.args.posonlyargs, *function.args.args]
-        marked = {
-            parameter.arg for index, parameter in enumerate(positional) if index in state["static_argnums"]
-        }
-        return parameter_of(fault) in {*marked, *state["static_argnames"]}
+        return _may_be_static(parameter_of(fault), function, callee)
+
+
+class StaticDataWitness(ParameterWitness):
+    """JXS106: a made-up call passes an array for the subject, and JAX cannot hash it."""
+
+    def __init__(self, target: Target, report: Report) -> None:
+        super().__init__(target, report)
+        target.raises = target.raises or ["ValueError", "TypeError"]
+
+    def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
+        """That a number would pass is part of the claim."""
+
+    def _is_rejected(self, callee: Any, error: BaseException) -> bool:
+        target = self.target
+        function = target.function or target.fault.defined
+        is_ours = any(target.entry.file.defines(function, f.__code__) for f in wrapped_functions(callee))
+        return is_ours and "Array" in message_of(error) and _may_be_static(target.subject, function, callee)
+
+
+def _may_be_static(name: str | None, function: Function | None, callee: Any) -> bool:
+    jitted = getattr(callee, "__func__", callee)
+    if function is None or not is_jitted(jitted):
+        return True
+    state = jitted.__getstate__()
+    positional = [*function.args.posonlyargs, *function.args.args]
+    marked = {parameter.arg for index, parameter in enumerate(positional) if index in state["static_argnums"]}
+    return name in {*marked, *state["static_argnames"]}
 
 
 def parameter_of(spot: Spot) -> str | None:
@@ -190,3 +209,4 @@ register(
     Kind.TRACED_OPTION,
     needs_trace=True,
 )
+register("JXS106", StaticDataWitness, Kind.UNHASHABLE, Kind.HASHED_TRACER)
