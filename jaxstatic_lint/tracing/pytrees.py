@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from jaxstatic_lint.engine import (
     UNKNOWN,
@@ -48,6 +49,7 @@ class Registration:
 
     `static` names the static fields, if the fields do not say so themselves. `only_arrays`: every
     other attribute is static. `reinitialises`: `__post_init__` runs on each rebuilt instance.
+    The leaves come in the order of the fields, unless it `sorts_fields` or `data` lists them.
     """
 
     flatten: Value | None = None
@@ -55,6 +57,8 @@ class Registration:
     static: frozenset[str] | None = None
     only_arrays: bool = False
     reinitialises: bool = False
+    sorts_fields: bool = False
+    data: tuple[str, ...] = ()
 
 
 BY_FIELDS = Registration()
@@ -126,8 +130,9 @@ def map_leaves(vm: Machine, value: Value, change: Change, node: ast.AST, depth: 
         return vm.sequence(value.kind, [child(member) for member in content])
     if isinstance(value, Dict):
         entries = value.entries
-        known = {key: (pair[0], child(pair[1])) for key, pair in entries.known.items()}
-        return vm.new_dict(Entries(known, entries.rest and child(entries.rest)))
+        keys = in_flattened_order(value) or entries.known
+        known = {key: (entries.known[key][0], child(entries.known[key][1])) for key in keys}
+        return value.like(vm, Entries(known, entries.rest and child(entries.rest)))
     if isinstance(value, PytreePartial):
         return PytreePartial(value.function, value.bound.map(lambda slot, bound: child(bound)))
     if isinstance(value, Instance):
@@ -136,6 +141,15 @@ def map_leaves(vm: Machine, value: Value, change: Change, node: ast.AST, depth: 
         if not is_plain_class(vm, value.cls):
             return with_unknown_attributes(vm, value)
     return change(value, depth)
+
+
+def in_flattened_order(mapping: Dict) -> list[Any] | None:
+    """JAX sorts a dict's keys. None if their order cannot be told."""
+    keys = list(mapping.entries.known)
+    try:
+        return keys if mapping.is_ordered else sorted(keys)
+    except TypeError:
+        return None
 
 
 def with_unknown_attributes(vm: Machine, instance: Instance) -> Instance:

@@ -129,7 +129,7 @@ def _of_dict(owner: Dict, name: str, vm: Machine, args: Args) -> Value:
             return vm.sequence("view", map(view, entries.known.values()))
         return vm.many("view", view((UNKNOWN, vm.any_of(entries.values()))))
     if name == "copy":
-        return vm.new_dict(entries)
+        return owner.like(vm, entries)
     if name in ("get", "__getitem__"):
         return lookup(vm, owner, key, args.node_of(0), args.get(1) or (NONE if name == "get" else None))
     result: Value = NONE

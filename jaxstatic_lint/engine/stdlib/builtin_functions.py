@@ -110,7 +110,12 @@ def make_slice(vm: Machine, args: Args) -> Value:
     return UNKNOWN if args.is_open else Slice(*[*bounds, NONE, NONE, NONE][:3])
 
 
-@models("builtins.dict", "collections.OrderedDict")
+@models("collections.OrderedDict")
+def make_ordered_dict(vm: Machine, args: Args) -> Value:
+    return Dict(vm.heap.clock, entries_from(vm, args), is_ordered=True)
+
+
+@models("builtins.dict")
 def make_dict(vm: Machine, args: Args) -> Value:
     return vm.new_dict(entries_from(vm, args))
 

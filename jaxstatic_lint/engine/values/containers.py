@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_ITEMS = 64
 CONTENT = "content"
+_IS_ORDERED = ".is_ordered"
 
 
 class Many:
@@ -122,9 +123,17 @@ class Entries:
 class Dict(Mutable):
     __slots__ = ()
 
-    def __init__(self, born: int, entries: Entries) -> None:
+    def __init__(self, born: int, entries: Entries, is_ordered: bool = False) -> None:
         self.born = born
-        self.cells = {CONTENT: entries}
+        self.cells = {CONTENT: entries, _IS_ORDERED: True} if is_ordered else {CONTENT: entries}
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether it is an `OrderedDict`."""
+        return _IS_ORDERED in self.cells
+
+    def like(self, vm: Machine, entries: Entries) -> Dict:
+        return Dict(vm.heap.clock, entries, self.is_ordered)
 
     @property
     def entries(self) -> Entries:

@@ -105,7 +105,7 @@ class Joiner:
         if type(a) is Seq and type(b) is Seq and a.kind == b.kind:
             return Seq(self.born, a.kind, self.cells(CONTENT, a.content, b.content))
         if type(a) is Dict and type(b) is Dict:
-            return Dict(self.born, self.cells(CONTENT, a.entries, b.entries))
+            return Dict(self.born, self.cells(CONTENT, a.entries, b.entries), a.is_ordered)
         if type(a) is Instance and type(b) is Instance and a.cls is b.cls:
             merged = Instance(self.born, a.cls, a.assumed or b.assumed)
             for key in {**a.cells, **b.cells}:

@@ -12,7 +12,7 @@ from jaxstatic_lint.tracing.pytrees import Registration
 @models("chex.dataclass")
 def chex_dataclass(vm: Machine, args: Args) -> Value:
     # Unlike the others, it has no static fields.
-    return struct_decorator(vm, args, Registration(static=frozenset()), False)
+    return struct_decorator(vm, args, Registration(static=frozenset(), sorts_fields=True), False)
 
 
 HANDLERS.update(dict.fromkeys(under("chex", "fake_jit fake_pmap_and_jit"), disable_jit))

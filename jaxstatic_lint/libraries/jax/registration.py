@@ -58,9 +58,11 @@ def register_dataclass(vm: Machine, args: Args) -> Value:
         return register(vm, cls, _UNSEEN)
     if given is None or is_absent(given):
         return register(vm, cls, BY_CONSTRUCTOR if is_absent(args.get(1, "data_fields")) else _UNSEEN)
-    names = constants(given)
+    names, data = constants(given), constants(args.at(1, "data_fields"))
+    if names is None:
+        return register(vm, cls, _UNSEEN)
     return register(
-        vm, cls, _UNSEEN if names is None else Registration(static=frozenset(names), reinitialises=True)
+        vm, cls, Registration(static=frozenset(names), reinitialises=True, data=tuple(data or ()))
     )
 
 

@@ -4,29 +4,63 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from functools import partial
 
 from jaxstatic_lint.engine import (
+    FALSE,
+    SOME_INT,
+    TRUE,
     UNKNOWN,
     Args,
     Const,
     Dict,
-    Entries,
     Instance,
+    Many,
+    Native,
     Seq,
     Static,
+    Union,
     Unknown,
     Value,
+    content_of,
     models,
     under,
 )
 from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, NOT_NONE, Array
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import SEQUENCES, leaves_of, map_leaves
+from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.structure import (
+    LeafTest,
+    Path,
+    Tree,
+    flatten,
+    map_ends,
+    paired_children,
+    rebuild,
+    unflatten,
+)
+
+Apply = Callable[[list[Value]], Value]
 
 
 def _names(name: str) -> list[str]:
     return [f"jax.tree.{name}", *under("jax.tree_util jax", f"tree_{name}")]
+
+
+def leaf_test(vm: Machine, is_leaf: Value | None, node: ast.AST) -> LeafTest | None:
+    """The user's `is_leaf`. It is not asked about what is a leaf anyway, or is unknown anyway."""
+    if is_leaf is None or is_absent(is_leaf):
+        return None
+
+    def test(value: Value) -> bool | None:
+        if type(value) not in (Seq, Dict, Instance) and not is_absent(value):
+            return False
+        answer = is_leaf.call(vm, Args(node, [value]))
+        truth = None if answer.is_array else answer.truth(vm, node)
+        return True if truth is TRUE else False if truth is FALSE else None
+
+    return test
 
 
 def _a_leaf(tree: Value) -> Value:
@@ -36,42 +70,8 @@ def _a_leaf(tree: Value) -> Value:
     return tree
 
 
-def _matching(tree: Value, key: object) -> Value:
-    """The part of another tree that goes with a member of the first."""
-    if type(tree) is Seq and tree.items is not None and isinstance(key, int) and key < len(tree.items):
-        return tree.items[key]
-    if type(tree) is Dict and key in tree.entries.known:
-        return tree.entries.known[key][1]
+def _some_part(tree: Value) -> Value:
     return tree if isinstance(tree, Array) and tree.form < LEAF else UNKNOWN
-
-
-def _mapped(vm: Machine, apply: Callable[[list[Value]], Value], trees: list[Value], node: ast.AST) -> Value:
-    first, *rest = trees
-
-    def member(value: Value, key: object) -> Value:
-        return (
-            _mapped(vm, apply, [value, *(_matching(tree, key) for tree in rest)], node)
-            if vm.spend()
-            else UNKNOWN
-        )
-
-    if rest and type(first) is Seq and first.kind in SEQUENCES and first.items is not None:
-        return vm.sequence(first.kind, [member(item, index) for index, item in enumerate(first.items)])
-    if rest and type(first) is Dict and first.entries.rest is None:
-        known = first.entries.known
-        return vm.new_dict(Entries({key: (pair[0], member(pair[1], key)) for key, pair in known.items()}))
-
-    def change(leaf: Value, depth: int) -> Value:
-        is_whole = depth == 0 and (type(leaf) is Const or (isinstance(leaf, Array) and leaf.form >= LEAF))
-        others = [tree if is_whole else _a_leaf(_matching(tree, None)) for tree in rest]
-        result = apply([_a_leaf(leaf), *others])
-        if not isinstance(leaf, Unknown) and _a_leaf(leaf) is leaf:
-            return result
-        if isinstance(result, Array) and isinstance(leaf, Array) and result.trace is not None:
-            return result.part(min(leaf.form, NOT_NONE))
-        return _TreeOf(result) if type(result) is Static else UNKNOWN
-
-    return map_leaves(vm, first, change, node)
 
 
 class _TreeOf(Value):
@@ -83,12 +83,50 @@ class _TreeOf(Value):
         self.leaf = leaf
 
 
+def map_trees(vm: Machine, apply: Apply, trees: list[Tree], node: ast.AST, is_plain: bool = True) -> Value:
+    """Unless it `is_plain`, a part of unknown structure may hold leaves that are no arrays."""
+    first, *rest = trees
+    if first.kind == "leaf":
+        return apply([first.value, *(_a_leaf(tree.value) for tree in rest)])
+    if first.kind == "unknown":
+        is_open = is_plain or (isinstance(first.value, Array) and first.value.form >= LEAF)
+        return _map_unknown(vm, apply, [tree.value for tree in trees], node) if is_open else UNKNOWN
+    columns = [first.children]
+    for tree in rest:
+        paired = tuple(other for _, _, other in paired_children(first, tree))
+        columns.append(paired or (Tree("unknown", _some_part(tree.value)),) * len(first.children))
+    members = [map_trees(vm, apply, list(row), node, is_plain) for row in zip(*columns, strict=True)]
+    return rebuild(vm, first, members, node)
+
+
+def _map_unknown(vm: Machine, apply: Apply, trees: list[Value], node: ast.AST) -> Value:
+    first, *rest = trees
+
+    def change(leaf: Value, depth: int) -> Value:
+        is_whole = depth == 0 and isinstance(leaf, Array) and leaf.form >= LEAF
+        result = apply([_a_leaf(leaf), *(tree if is_whole else _a_leaf(_some_part(tree)) for tree in rest)])
+        if not isinstance(leaf, Unknown) and _a_leaf(leaf) is leaf:
+            return result if leaf.is_array or type(leaf) in (Const, Static) else UNKNOWN
+        if isinstance(result, Array) and isinstance(leaf, Array) and result.trace is not None:
+            return result.part(min(leaf.form, NOT_NONE))
+        return _TreeOf(result) if type(result) is Static else UNKNOWN
+
+    return map_leaves(vm, first, change, node)
+
+
 def _map(vm: Machine, args: Args, leading: list[Value]) -> Value:
     vm.frame.may_exit = True
-    function, trees = args.at(0, "f"), args.positional[1:] or [args.at(None, "tree")]
-    if not is_absent(args.get(None, "is_leaf")) or args.is_open:
+    function, node = args.at(0, "f"), args.node
+    if args.is_open:
         return UNKNOWN
-    return _mapped(vm, lambda leaves: function.call(vm, Args(args.node, leading + leaves)), trees, args.node)
+    first, *rest = args.positional[1:] or [args.at(None, "tree")]
+    is_leaf = leaf_test(vm, args.get(None, "is_leaf"), node)
+    trees = [flatten(vm, first, node, is_leaf), *(flatten(vm, tree, node) for tree in rest)]
+
+    def apply(leaves: list[Value]) -> Value:
+        return function.call(vm, Args(node, leading + leaves))
+
+    return map_trees(vm, apply, trees, node, is_leaf is None)
 
 
 @models(*_names("map"))
@@ -101,27 +139,97 @@ def tree_map_with_path(vm: Machine, args: Args) -> Value:
     return _map(vm, args, [UNKNOWN])
 
 
+class TreeDef(Value):
+    """A `PyTreeDef`."""
+
+    __slots__ = ("tree",)
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        if name == "num_leaves":
+            return Const(sum(1 for _ in self.tree.ends())) if self.tree.is_known else SOME_INT
+        if name == "unflatten":
+            return Native(lambda vm, args: self.unflatten(vm, args.at(0), args.node))
+        return UNKNOWN
+
+    def unflatten(self, vm: Machine, leaves: Value, node: ast.AST) -> Value:
+        if not self.tree.is_known:
+            return UNKNOWN
+        count = sum(1 for _ in self.tree.ends())
+        content = content_of(vm, leaves, node, count)
+        if isinstance(content, Many):
+            return map_ends(vm, self.tree, partial(_one_of, content.element), node)
+        return unflatten(vm, self.tree, content, node) if len(content) == count else UNKNOWN
+
+
+def _one_of(element: Value, path: Path, end: Tree) -> Value:
+    return UNKNOWN if type(element) is Union else element.another()
+
+
+def _flattened(vm: Machine, args: Args) -> Tree:
+    return flatten(vm, args.at(0, "tree"), args.node, leaf_test(vm, args.get(1, "is_leaf"), args.node))
+
+
+def _leaves(vm: Machine, args: Args, tree: Tree) -> Seq:
+    if tree.is_known:
+        return vm.sequence("list", [leaf for _, leaf in tree.leaves()])
+    value = tree.value
+    if not is_absent(args.get(1, "is_leaf")) or type(value) is Instance:
+        return vm.many("list", UNKNOWN)
+    if isinstance(value, _TreeOf):
+        return vm.many("list", value.leaf, True)
+    leaves = [_a_leaf(leaf) for leaf in leaves_of(vm, value, args.node)]
+    return vm.many("list", vm.any_of(leaves), all(leaf.is_array for leaf in leaves))
+
+
+def _leaves_with_paths(vm: Machine, args: Args, tree: Tree) -> Seq:
+    content = _leaves(vm, args, tree).content
+    if isinstance(content, Many):
+        return vm.many("list", vm.new_tuple(UNKNOWN, content.element), content.varies)
+    return vm.sequence("list", [vm.new_tuple(UNKNOWN, leaf) for leaf in content])
+
+
 @models(*_names("leaves"))
 def tree_leaves(vm: Machine, args: Args) -> Value:
-    tree = args.at(0, "tree")
-    if not is_absent(args.get(1, "is_leaf")) or type(tree) is Instance:
-        return vm.many("list", UNKNOWN)
-    if isinstance(tree, _TreeOf):
-        return vm.many("list", tree.leaf, True)
-    leaves = [_a_leaf(leaf) for leaf in leaves_of(vm, tree, args.node)]
-    return vm.many("list", vm.any_of(leaves), all(leaf.is_array for leaf in leaves))
+    return _leaves(vm, args, _flattened(vm, args))
+
+
+@models(*_names("leaves_with_path"))
+def tree_leaves_with_path(vm: Machine, args: Args) -> Value:
+    return _leaves_with_paths(vm, args, _flattened(vm, args))
+
+
+@models(*_names("structure"))
+def tree_structure(vm: Machine, args: Args) -> Value:
+    return TreeDef(_flattened(vm, args))
 
 
 @models(*_names("flatten"))
 def tree_flatten(vm: Machine, args: Args) -> Value:
-    return vm.new_tuple(tree_leaves(vm, args), UNKNOWN)
+    tree = _flattened(vm, args)
+    return vm.new_tuple(_leaves(vm, args, tree), TreeDef(tree))
+
+
+@models(*_names("flatten_with_path"))
+def tree_flatten_with_path(vm: Machine, args: Args) -> Value:
+    tree = _flattened(vm, args)
+    return vm.new_tuple(_leaves_with_paths(vm, args, tree), TreeDef(tree))
+
+
+@models(*_names("unflatten"))
+def tree_unflatten(vm: Machine, args: Args) -> Value:
+    treedef = args.at(0, "treedef")
+    return treedef.unflatten(vm, args.at(1, "leaves"), args.node) if type(treedef) is TreeDef else UNKNOWN
 
 
 @models(*_names("reduce"))
 def tree_reduce(vm: Machine, args: Args) -> Value:
-    leaves = tree_leaves(vm, Args(args.node, [args.at(1, "tree")], args.keywords))
+    leaves = tree_leaves(vm, Args(args.node, [args.at(1, "tree"), *args.positional[3:4]], args.keywords))
+    initial = args.get(2, "initializer")
     reduce = vm.library.lookup("functools.reduce")
-    return reduce.call(vm, Args(args.node, [args.at(0, "function"), leaves, *args.positional[2:3]]))
+    return reduce.call(vm, Args(args.node, [args.at(0, "function"), leaves, *([initial] if initial else [])]))
 
 
 @models(*_names("all"))
