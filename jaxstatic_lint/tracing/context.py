@@ -15,28 +15,36 @@ if TYPE_CHECKING:
 
 
 class Context:
-    """Immutable. `staging` is the innermost trace that stages; `kernel` that of a `pallas_call`."""
+    """Immutable. `staging` is the innermost trace that stages; `kernel` that of a `pallas_call`.
 
-    __slots__ = ("began", "is_disabled", "kernel", "staging", "traces", "watches_reads")
+    `switches` names the settings that are on, and that change what a transform traces.
+    """
+
+    __slots__ = ("began", "is_disabled", "kernel", "staging", "switches", "traces", "watches_reads")
 
     def __init__(
         self,
         traces: tuple[Trace, ...] = (),
         staging: Trace | None = None,
         kernel: Trace | None = None,
-        is_disabled: bool = False,
+        switches: frozenset[str] = frozenset(),
     ) -> None:
         self.traces = traces
         self.staging = staging
         self.kernel = kernel
-        self.is_disabled = is_disabled
+        self.switches = switches
+        self.is_disabled = "jax_disable_jit" in switches
         self.watches_reads = bool(traces) and traces[0].reused and not traces[0].loops
         self.began = traces[-1].born if traces else None
 
     def entering(self, trace: Trace) -> Context:
         staging = trace if trace.stages else self.staging
         kernel = trace if trace.short_name == "pallas_call" else self.kernel
-        return Context((*self.traces, trace), staging, kernel, self.is_disabled)
+        return Context((*self.traces, trace), staging, kernel, self.switches)
+
+    def switched(self, name: str, is_on: bool) -> Context:
+        switches = self.switches | {name} if is_on else self.switches - {name}
+        return Context(self.traces, self.staging, self.kernel, switches)
 
 
 EAGER = Context()

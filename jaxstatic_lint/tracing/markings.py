@@ -25,6 +25,10 @@ class Marking:
         self._infers_names = infers and is_absent(names)
         self._infers_numbers = infers and is_absent(numbers)
 
+    def unite(self) -> None:
+        """Let names cover their positions even where numbers are given too."""
+        self._infers_names = self._infers_numbers = True
+
     def covers(self, slot: Slot, passed: int) -> bool | None:
         """Whether the argument is marked in a call with `passed` positionals; None if that cannot be told."""
         signature = self.signature

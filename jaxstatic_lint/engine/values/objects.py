@@ -13,6 +13,7 @@ from jaxstatic_lint.engine.values.base import (
     TRUE,
     UNDECIDED,
     UNKNOWN,
+    Const,
     Truth,
     Union,
     Value,
@@ -415,6 +416,16 @@ class External(Value):
             if self.name.startswith(("typing", "builtins.", "collections.")) or ".typing." in self.name
             else UNKNOWN
         )
+
+    def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
+        self._store(vm, "__setitem__", Args(node, [key, value]))
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        self._store(vm, "__setattr__", Args(node, [Const(name), value]))
+
+    def _store(self, vm: Machine, method: str, args: Args) -> None:
+        if vm.library.exports(self.name, method):
+            vm.library.call(vm, f"{self.name}.{method}", args)
 
     def is_none(self, vm: Machine) -> Truth:
         return vm.library.is_none(self.name)

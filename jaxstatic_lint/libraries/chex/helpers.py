@@ -1,9 +1,8 @@
-"""Chex's dataclass, its fakes, and decorators that change nothing of interest."""
+"""Chex's dataclass, and decorators that change nothing of interest."""
 
 from __future__ import annotations
 
-from jaxstatic_lint.engine import HANDLERS, Args, Value, models, transparent_decorator, under
-from jaxstatic_lint.libraries.jax.escapes import disable_jit
+from jaxstatic_lint.engine import HANDLERS, Args, Value, models, transparent_decorator
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import struct_decorator
 from jaxstatic_lint.tracing.pytrees import Registration
@@ -15,5 +14,4 @@ def chex_dataclass(vm: Machine, args: Args) -> Value:
     return struct_decorator(vm, args, Registration(static=frozenset(), sorts_fields=True), False)
 
 
-HANDLERS.update(dict.fromkeys(under("chex", "fake_jit fake_pmap_and_jit"), disable_jit))
 HANDLERS["chex.assert_max_traces"] = transparent_decorator

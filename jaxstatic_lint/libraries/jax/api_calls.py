@@ -23,7 +23,7 @@ from jaxstatic_lint.engine import (
     static,
     words,
 )
-from jaxstatic_lint.libraries.jax import keys
+from jaxstatic_lint.libraries.jax import independence, keys
 from jaxstatic_lint.libraries.jax.result_shapes import literal_dtype, result_shape
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive
@@ -309,5 +309,7 @@ def call_surveyed(vm: Machine, name: str, args: Args) -> Value | None:
         return None
     if name in keys.DRAWS:
         keys.note_draw(vm, name, args)
-    result = call_function(vm, name, args)
+    if vm.context.traces:
+        args = independence.as_read(vm, name, args)
+    result = independence.as_returned(vm, name, args, call_function(vm, name, args))
     return keys.as_split(args, result) if name == "jax.random.split" else result

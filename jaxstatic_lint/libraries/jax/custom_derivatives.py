@@ -24,6 +24,7 @@ class CustomDerivative(Transformed):
         self.rules = Cells(vm.heap.clock)
         names = options.get(1, "nondiff_argnames")
         self.marking = Marking(options.get(0, "nondiff_argnums"), names, function.signature(vm), True)
+        self.marking.unite()
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         def define(vm: Machine, args: Args) -> Value:

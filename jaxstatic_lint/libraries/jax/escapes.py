@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 
 from jaxstatic_lint.engine import (
@@ -12,6 +13,8 @@ from jaxstatic_lint.engine import (
     BoundMethod,
     CallableValue,
     Const,
+    Dict,
+    External,
     Native,
     Signature,
     Value,
@@ -23,6 +26,9 @@ from jaxstatic_lint.libraries.jax.staleness import note_cache_cleared
 from jaxstatic_lint.tracing.context import Context, Machine
 
 Change = Callable[[Context], Context]
+
+DISABLE_JIT, REMAT3, FAKE_PMAP = "jax_disable_jit", "jax_remat3", "fake_pmap"
+_SETTINGS = (DISABLE_JIT, REMAT3)
 
 
 class _Mode(Value):
@@ -36,6 +42,9 @@ class _Mode(Value):
     def enter(self, vm: Machine) -> Value:
         vm.context = self.change(vm.context)
         return NONE
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        return Native(lambda vm, args: self.enter(vm)) if name == "__enter__" else UNKNOWN
 
     def call(self, vm: Machine, args: Args) -> Value:
         return _InMode(args.at(0), self.change)
@@ -63,14 +72,10 @@ class _InMode(CallableValue):
 
 
 def _without_staging(context: Context) -> Context:
-    return Context(context.traces, None, None, context.is_disabled)
+    return Context(context.traces, None, None, context.switches)
 
 
-def _without_jit(context: Context) -> Context:
-    return Context(context.traces, context.staging, context.kernel, True)
-
-
-def _is_off(value: Value | None) -> bool:
+def is_off(value: Value | None) -> bool:
     return type(value) is Const and not value.value
 
 
@@ -79,17 +84,51 @@ def compile_time_eval(vm: Machine, args: Args) -> Value:
     return _Mode(_without_staging)
 
 
-@models("jax.disable_jit")
+@models("jax.disable_jit", "jax._src.config.disable_jit")
 def disable_jit(vm: Machine, args: Args) -> Value:
-    return _Mode((lambda context: context) if _is_off(args.get(0, "disable")) else _without_jit)
+    is_on = not is_off(args.get(0, "disable"))
+    return _Mode(lambda context: context.switched(DISABLE_JIT, is_on))
 
 
-@models("jax.config.update", "jax.config.config.update")
+@models("jax.config.update", "jax.config.config.update", "jax._src.config.config.update")
 def update_config(vm: Machine, args: Args) -> Value:
+    name = args.at(0, "name")
+    if type(name) is Const and name.value in _SETTINGS:
+        vm.context = vm.context.switched(name.value, not is_off(args.at(1, "val")))
+    return NONE
+
+
+def _set_variable(vm: Machine, name: Value, value: Value) -> None:
+    """JAX reads the environment once, when it is first imported."""
+    setting = name.value.lower() if type(name) is Const and str(name.value).isupper() else ""
+    imported = (cell.name for cell in vm.root.cells.values() if type(cell) is External)
+    if setting in _SETTINGS and not any(module.partition(".")[0] == "jax" for module in imported):
+        is_on = type(value) is not Const or str(value.value).lower() in ("y", "yes", "t", "true", "on", "1")
+        vm.context = vm.context.switched(setting, is_on)
+
+
+@models("os.environ.__setitem__", "os.environ.setdefault")
+def set_variable(vm: Machine, args: Args) -> Value:
+    _set_variable(vm, args.at(0, "key"), args.at(1, "value"))
+    return UNKNOWN
+
+
+@models("os.environ.update")
+def update_variables(vm: Machine, args: Args) -> Value:
+    given = args.at(0)
+    pairs = [*given.entries.known.values()] if type(given) is Dict else []
+    for name, value in [*pairs, *((Const(name), value) for name, value in args.keywords.items())]:
+        _set_variable(vm, name, value)
+    return NONE
+
+
+@models("jax.__setattr__")
+def replace_member(vm: Machine, args: Args) -> Value:
+    """`jax.jit = lambda f: f` is a way to debug."""
     name = args.at(0)
-    if type(name) is Const and name.value == "jax_disable_jit":
-        context = vm.context
-        vm.context = Context(context.traces, context.staging, context.kernel, not _is_off(args.at(1)))
+    if type(name) is Const and name.value == "jit":
+        is_restored = args.at(1) is vm.library.lookup("jax.jit")
+        vm.context = vm.context.switched(DISABLE_JIT, not is_restored)
     return NONE
 
 

@@ -19,7 +19,7 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.jax import keys, metadata, recompilation, staleness
+from jaxstatic_lint.libraries.jax import escapes, keys, metadata, recompilation, staleness
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import is_loose
 from jaxstatic_lint.tracing.arrays import LEAF, Array
@@ -43,6 +43,7 @@ class Jit(Transformed):
     hashes = True
     compiles = True
     keeps_shapes = True
+    stages = True
 
     def __init__(self, vm: Machine, name: str, function: Value, options: Args) -> None:
         super().__init__(vm, name, function, options)
@@ -71,8 +72,8 @@ class Jit(Transformed):
     def run(self, vm: Machine, args: Args) -> Value:
         if vm.context.is_disabled and self.compiles:
             return self.function.call(vm, args)
-        boundary = Boundary(vm, self.name, self.function, args, stages=True, by=self)
-        boundary.trace.reused = self.compiles
+        boundary = Boundary(vm, self.name, self.function, args, stages=self.stages, by=self)
+        boundary.trace.reused = self.compiles and self.stages
         if not self.keeps_shapes:
             boundary.forget_shapes()
         if self.compiles and not vm.context.traces:
@@ -169,9 +170,17 @@ class Wrapper(Jit):
 @transform("jax.pmap")
 class Pmap(Jit):
     numbers_option = (None, "static_broadcasted_argnums")
-    takes_names = reads_signature = False
+    takes_names = reads_signature = keeps_shapes = False
 
-    keeps_shapes = False
+    def validate(self, vm: Machine) -> None:
+        if escapes.FAKE_PMAP in vm.context.switches:
+            # Chex has put an eager `vmap` in its place.
+            self.stages = self.hashes = self.compiles = False
+
+    def run(self, vm: Machine, args: Args) -> Value:
+        if vm.context.is_disabled or (not self.stages and "in_axes" in self.options.keywords):
+            return vm.escape(args, self.name)
+        return super().run(vm, args)
 
 
 @transform(*under("jax jax.ad_checkpoint", "checkpoint remat"))
@@ -180,6 +189,8 @@ class Checkpoint(Jit):
     takes_names = reads_signature = hashes = compiles = False
 
     def run(self, vm: Machine, args: Args) -> Value:
+        if escapes.REMAT3 in vm.context.switches and self.name.startswith("jax."):
+            return _Remat3(vm, self.name, self.function, self.options).run(vm, args)
         missing = [number for number in self.marking.numbers if number >= len(args.positional)]
         if missing and not args.is_open and type(args.node) is ast.Call and self.name.startswith("jax."):
             call = vm.site(args.node)
@@ -188,6 +199,17 @@ class Checkpoint(Jit):
             )
             return UNKNOWN
         return super().run(vm, args)
+
+
+class _Remat3(Jit):
+    """`checkpoint` under the setting `jax_remat3`, where it takes names too."""
+
+    numbers_option = (None, "static_argnums")
+    hashes = compiles = False
+
+    def __init__(self, vm: Machine, name: str, function: Value, options: Args) -> None:
+        super().__init__(vm, name, function, options)
+        self.marking.unite()
 
 
 @transform("jax.make_jaxpr")

@@ -1,0 +1,86 @@
+"""Results that do not depend on an argument, and so stay concrete under an eager `vmap` or `grad`.
+
+A test compares these tables with the installed JAX.
+"""
+
+from __future__ import annotations
+
+from jaxstatic_lint.engine import Args, Seq, Slot, Value, under
+from jaxstatic_lint.tracing.arrays import Array, derive
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.provenance import CONCRETE, Provenance
+from jaxstatic_lint.tracing.pytrees import map_leaves
+from jaxstatic_lint.tracing.table import FUNCTIONS
+
+
+def _at(position: int, *names: str) -> dict[str, tuple[int, ...]]:
+    return dict.fromkeys(names, (position,))
+
+
+#: The positions of the arguments of which a result, or one of several, reads only the shape and the dtype.
+UNREAD = {
+    **_at(0, *under("jax.numpy jax.lax", "full_like"), *under("jax.numpy", "imag iscomplex isreal lexsort")),
+    **_at(0, *under("jax.numpy", "diag_indices_from tril_indices_from triu_indices_from")),
+    **_at(0, *under("jax.scipy.signal", "stft istft welch")),
+    **_at(1, "jax.lax.broadcast_like", "jax.numpy.linalg.lstsq"),
+    **_at(1, *under("jax.scipy.linalg", "expm_frechet qr_multiply rsf2csf")),
+    "jax.scipy.signal.csd": (0, 1),
+}
+#: The positions of those that pass no derivative on to a result.
+FLAT = {
+    **_at(0, *under("jax.numpy", "argsort argwhere select unravel_index where")),
+    **_at(0, "jax.Array.byteswap", "jax.scipy.linalg.lu"),
+    **_at(1, "jax.numpy.copysign", "jax.numpy.roll"),
+}
+#: Each gives every lane the same value.
+REDUCED = frozenset(under("jax.lax", "psum pmean pmax pmin all_gather all_gather_invariant"))
+#: Each result comes from the argument in its own position.
+PAIRED = frozenset(under("jax.numpy", "meshgrid broadcast_arrays ix_"))
+
+
+def _unmapped(provenance: Provenance) -> Provenance:
+    tangents = provenance.tangents
+    return provenance._replace(roots=(), trace=tangents[-1].trace) if tangents else CONCRETE
+
+
+def as_read(vm: Machine, name: str, args: Args) -> Args:
+    """The arguments, less the tracing that does not reach the result."""
+    if vm.context.staging is not None or not (name in UNREAD or name in FLAT or name in REDUCED):
+        return args
+    parameters = FUNCTIONS[name]["positional"]
+
+    def argument(slot: Slot, value: Value) -> Value:
+        position = parameters.index(slot) if slot in parameters else slot
+
+        def change(leaf: Value, depth: int) -> Value:
+            if not isinstance(leaf, Array) or leaf.trace is None or not leaf.trace.live:
+                return leaf
+            if position in UNREAD.get(name, ()):
+                return leaf.with_provenance(CONCRETE)
+            if position in FLAT.get(name, ()):
+                return leaf.with_provenance(leaf.provenance.without_tangents())
+            return leaf.with_provenance(_unmapped(leaf.provenance)) if name in REDUCED else leaf
+
+        is_tree = isinstance(value, Array | Seq) or (name in REDUCED and position == 0)
+        return map_leaves(vm, value, change, args.node) if is_tree else value
+
+    return args.map(argument)
+
+
+def as_returned(vm: Machine, name: str, args: Args, result: Value) -> Value:
+    """The result, less the tracing that it does not get."""
+    if isinstance(result, Array) and result.tangents and result.aval.kind in ("int", "bool"):
+        return result.with_provenance(result.provenance.without_tangents())
+    if name not in PAIRED or type(result) is not Seq or vm.context.staging or not vm.context.traces:
+        return result
+    if args.star is not None or not args.positional:
+        return vm.forget_contents(args)
+
+    def paired(member: Value, source: Value) -> Value:
+        own = derive(vm, [source] if isinstance(source, Array) else [], args.node, name)
+        if isinstance(member, Array) and isinstance(own, Array):
+            return member.with_provenance(own.provenance).another()
+        return own
+
+    members = result.items or result.members() * len(args.positional)
+    return vm.sequence(result.kind, map(paired, members, args.positional))
