@@ -36,6 +36,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.libraries.pallas.launchers import Launcher
+from jaxstatic_lint.project.files import is_test_file
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.context import Machine, Wrapping
@@ -44,7 +45,12 @@ from jaxstatic_lint.tracing.transformed import Transformed
 
 MAX_NESTING = 6
 #: With made-up arguments, deep calls find little that their own entry points do not.
-FUNCTION_STEP_BUDGET = 800
+FUNCTION_STEP_BUDGET = 200
+#: For each transform that such a function applies itself.
+OWN_TRANSFORM_BUDGET = 1500
+#: Tests call the same code over and over, and are run anyway.
+TEST_SHARE = 10
+_LEAST_BUDGET = 40
 _CLASS_BOUND = ("__new__", "__init_subclass__", "__class_getitem__")
 
 Defined = list[tuple[Function | Class, Value]]
@@ -105,6 +111,9 @@ class MadeUpCalls:
         vm = self.vm
         context, is_own = vm.context, self._is_own(entry, node)
         budget = STEP_BUDGET if entry.is_program or entry.kind != "function" else FUNCTION_STEP_BUDGET
+        entry.extension = OWN_TRANSFORM_BUDGET if is_own else 0
+        if is_test_file(self.source.path) and not entry.is_program:
+            budget, entry.extension = max(budget // TEST_SHARE, _LEAST_BUDGET), entry.extension // TEST_SHARE
         if not is_own and self._shared_steps <= 0:
             return UNKNOWN
         budget = budget if is_own else self._shared_steps

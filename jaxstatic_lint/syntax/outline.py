@@ -31,6 +31,12 @@ def statements_in(node: ast.AST) -> Iterator[ast.AST]:
 _SIMPLE = frozenset({ast.Assign, ast.Expr, ast.Return, ast.AnnAssign, ast.AugAssign})
 
 
+@lru_cache(maxsize=4096)
+def length_of(definition: ast.AST) -> int:
+    """The number of its statements, less docstrings."""
+    return sum(not is_constant(statement) for statement in statements_in(definition))
+
+
 def is_within(inner: Any, outer: Any) -> bool:
     """Both are in one file. A definition's decorators stand outside it."""
     if not hasattr(outer, "lineno") or not hasattr(inner, "lineno"):

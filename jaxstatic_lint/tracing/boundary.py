@@ -203,6 +203,9 @@ class Boundary:
         """Call the function inside the trace. The trace ends with `leave`."""
         vm = self.vm
         context, loops = vm.context, vm.loops
+        by = self.trace.transformed
+        if by is None or by.wrapped.function is not None:
+            vm.extend_budget()
         vm.context = context.entering(self.trace)
         if self.trace.stages:
             vm.loops = ()

@@ -8,7 +8,7 @@ from jaxstatic_lint.engine.interpret.evaluation import evaluate, run_block
 from jaxstatic_lint.engine.interpret.frames import Frame
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.values.arguments import Args, AssumedCall
-from jaxstatic_lint.engine.values.base import NONE, UNKNOWN, Const, Static, Value
+from jaxstatic_lint.engine.values.base import NONE, UNKNOWN, Const, Static, Unknown, Value
 from jaxstatic_lint.engine.values.containers import Seq, named_entries
 from jaxstatic_lint.engine.values.heap import Mutable
 from jaxstatic_lint.engine.values.objects import CallableValue, Function, Instance, Scope
@@ -17,17 +17,21 @@ from jaxstatic_lint.syntax import outline
 
 MAX_DEPTH = 60
 MAX_REENTRIES = 3
-#: The least budget of each call that an entry point makes itself, whatever the earlier ones have spent.
-LEAST_STEPS = 200
+#: Each call that an entry point makes itself gets this part of its budget, whatever the others have spent.
+LEAST_SHARE = 16
+#: A function of more statements is worth following only with something known about its arguments.
+SHORT_FUNCTION = 8
 #: Calls down to this depth share the reserve.
 RESERVE_DEPTH = 4
 
 
 def run_function(vm: Machine, function: Function, args: Args) -> Value:
+    if _would_tell_nothing(vm, function, args):
+        return UNKNOWN
     if vm.steps <= 0 and vm.depth <= RESERVE_DEPTH:
         # One heavy call must not silence those that follow it.
         vm.reserve //= 2
-        vm.steps = max(vm.reserve, LEAST_STEPS if vm.depth <= 1 and not vm.loops else 0)
+        vm.steps = max(vm.reserve, vm.budget // LEAST_SHARE if vm.depth <= 1 and not vm.loops else 0)
     if vm.steps <= 0 or vm.depth >= MAX_DEPTH:
         vm.give_up(args.node, "budget" if vm.steps <= 0 else "depth", function.qualname)
         return _not_followed(vm, args)
@@ -35,6 +39,24 @@ def run_function(vm: Machine, function: Function, args: Args) -> Value:
         vm.give_up(args.node, "recursion", function.qualname)
         return UNKNOWN
     return _run(vm, function, args)
+
+
+def _would_tell_nothing(vm: Machine, function: Function, args: Args) -> bool:
+    """A made-up call only hands on its made-up arguments, as the callee's own entry point does anyway."""
+    if (
+        vm.entry.is_program
+        or vm.context.began is not None
+        or not vm.depth
+        or function.scope.parent is not None
+    ):
+        return False
+    values, entered = args.values(), vm.entry.function
+    if entered is None or entered.name == "__init__":
+        # The instance is still being made, and its methods need all of it.
+        return False
+    if function is entered or not values or outline.length_of(function.node) <= SHORT_FUNCTION:
+        return False
+    return all(type(v) in (Unknown, Static) or (type(v) is Instance and v.assumed) for v in values)
 
 
 def _not_followed(vm: Machine, args: Args) -> Value:

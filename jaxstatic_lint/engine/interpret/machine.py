@@ -51,6 +51,7 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         self.notes = notes
         self.entry = TOP_LEVEL
         self.depth = 0
+        self.budget = 0
         self.is_peeking = False
         #: Steps for the calls that follow one which used up the budget.
         self.reserve = 0
@@ -69,7 +70,12 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
 
     def allow(self, steps: int = STEP_BUDGET) -> None:
         """Start a piece of work with a budget of its own."""
-        self.steps = self.reserve = steps
+        self.steps = self.reserve = self.budget = steps
+
+    def extend_budget(self) -> None:
+        """The entry point begins work that no other entry point will do."""
+        if self.depth <= 1 and self.context.began is None and not any(loop.iteration for loop in self.loops):
+            self.steps = max(self.steps, self.entry.extension)
 
     @abstractmethod
     def run_function(self, function: Function, args: Args) -> Value: ...

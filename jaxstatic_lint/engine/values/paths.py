@@ -93,6 +93,8 @@ class EntryPoint:
     owner: Class | None = None
     wrapper: Value | None = None
     is_program: bool = False
+    #: The steps that it may have for each piece of work that no other entry point does.
+    extension: int = 0
     passed: tuple[str, ...] = ()
     fragile: frozenset[str] = frozenset()
 
