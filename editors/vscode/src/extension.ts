@@ -1,0 +1,137 @@
+/** Starts the language server and keeps it running on the right interpreter. The features are the server's. */
+
+import * as vscode from "vscode";
+import { LanguageClient, State, type LanguageClientOptions } from "vscode-languageclient/node";
+import { confirm, confirmActions, type Finding } from "./confirm";
+import { chosenPython, findLauncher, pythonExtension, usualPython, type Launcher } from "./python";
+import { Status } from "./status";
+
+const NAME = "jaxstatic-lint";
+const NO_PYTHON =
+  "jaxstatic-lint found no Python that it can run on. Install Python 3.11 or later, or give its path in the " +
+  "setting jaxstatic-lint.python. Then choose Try again.";
+
+let running: { client: LanguageClient; launcher: Launcher } | undefined;
+let restarts = Promise.resolve();
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel(NAME, { log: true });
+  const status = new Status();
+  let interpreterWatcher: vscode.Disposable | undefined;
+
+  async function start(): Promise<void> {
+    await stop();
+    status.follow("starting");
+    interpreterWatcher ??= (await pythonExtension())?.onDidChangeActiveEnvironmentPath(
+      restart,
+      null,
+      context.subscriptions,
+    );
+    const folder = vscode.workspace.workspaceFolders?.[0]?.uri;
+    const chosen = await chosenPython(folder);
+    const launcher = await findLauncher(context.extensionPath, chosen ?? usualPython(folder), log);
+    if (!launcher) {
+      status.follow("stopped");
+      void vscode.window.showErrorMessage(NO_PYTHON, "Try again").then((answer) => answer && restart());
+      return;
+    }
+    const server = {
+      command: launcher.python,
+      args: [...launcher.args, "server"],
+      options: launcher.options,
+    };
+    const client = new LanguageClient(NAME, NAME, server, clientOptions(chosen, log));
+    client.onDidChangeState(({ newState }) => {
+      if (running?.client !== client) return;
+      status.follow(
+        newState === State.Running ? client : newState === State.Starting ? "starting" : "stopped",
+      );
+    });
+    running = { client, launcher };
+    await client.start();
+  }
+
+  function restart(): void {
+    restarts = restarts.then(start).catch((error: unknown) => {
+      log.error(String(error));
+      status.follow("stopped");
+    });
+  }
+
+  context.subscriptions.push(
+    log,
+    status,
+    vscode.commands.registerCommand(`${NAME}.restart`, restart),
+    vscode.commands.registerCommand(`${NAME}.showLog`, () => log.show()),
+    vscode.commands.registerCommand(`${NAME}.showRule`, (page: string) =>
+      vscode.commands.executeCommand("markdown.showPreviewToSide", vscode.Uri.parse(page)),
+    ),
+    vscode.commands.registerCommand(
+      `${NAME}.confirm`,
+      (finding: Finding) => running && confirm(finding, running.launcher, log),
+    ),
+    vscode.languages.registerCodeActionsProvider(
+      [
+        { language: "python", scheme: "file" },
+        { language: "python", notebookType: "*" },
+      ],
+      confirmActions,
+      {
+        providedCodeActionKinds: [vscode.CodeActionKind.QuickFix],
+      },
+    ),
+    vscode.workspace.onDidGrantWorkspaceTrust(restart),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration(`${NAME}.python`)) restart();
+      else if (change.affectsConfiguration(`${NAME}.hints`) && running?.client.isRunning()) {
+        void running.client.sendNotification("workspace/didChangeConfiguration", {
+          settings: { hints: hints() },
+        });
+      }
+    }),
+  );
+  restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await restarts;
+  await stop();
+}
+
+async function stop(): Promise<void> {
+  const client = running?.client;
+  running = undefined;
+  // The client ends a server that does not answer, and then rejects.
+  await client?.dispose().catch(() => undefined);
+}
+
+function hints(): unknown {
+  return vscode.workspace.getConfiguration(NAME).get("hints");
+}
+
+function clientOptions(python: string | undefined, log: vscode.LogOutputChannel): LanguageClientOptions {
+  return {
+    documentSelector: ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({
+      language: "python",
+      scheme,
+    })),
+    initializationOptions: () => ({ python, hints: hints() }),
+    outputChannel: log,
+    middleware: {
+      handleDiagnostics(uri, diagnostics, next) {
+        // The server links a code to its page's Markdown source. Show that page rendered.
+        for (const { code } of diagnostics) {
+          if (typeof code === "object") {
+            const query = JSON.stringify([code.target.toString()]);
+            code.target = vscode.Uri.from({
+              scheme: "command",
+              path: `${NAME}.showRule`,
+              query: encodeURIComponent(query),
+            });
+          }
+        }
+        next(uri, diagnostics);
+      },
+    },
+  };
+}

@@ -1,0 +1,243 @@
+/** One user's session with the packaged extension: `npm run e2e`. It saves build/screenshot.png. */
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import * as fs from "node:fs";
+import * as os from "node:os";
+import * as path from "node:path";
+import { findProgram, until, withWorkbench } from "./workbench.mjs";
+
+const TRAIN = `import jax
+import jax.numpy as jnp
+
+
+@jax.jit
+def rollout(state, steps):
+    trail = jnp.zeros(8)
+    return trail + state.sum()
+
+
+rollout(jnp.ones((32, 128)), 8)
+`;
+const SHAPES = `import jax
+import jax.numpy as jnp
+
+open(__file__ + ".ran", "w").close()
+
+zeros = jax.jit(lambda shape: jnp.zeros(shape), static_argnums=0)
+zeros([2, 3])
+`;
+const CELLS = ["import jax", "@jax.jit\ndef relu(x):\n    return x if x > 0 else 0"];
+const SETTINGS = {
+  "chat.disableAIFeatures": true,
+  "editor.codeActionsOnSave": { "source.fixAll.jaxstatic-lint": "explicit" },
+  "editor.minimap.enabled": false,
+  "editor.quickSuggestions": { other: "off" },
+  "editor.hover.above": false,
+  "files.autoSave": "off",
+  "security.workspace.trust.banner": "never",
+  "security.workspace.trust.startupPrompt": "never",
+  "workbench.colorTheme": "Default Dark Modern",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "workbench.startupEditor": "none",
+};
+
+// The development environment stands in for a project's own: it has JAX and a copy of jaxstatic-lint.
+const developers = findProgram("python3", "PYTHON");
+execFileSync(developers, ["-E", "-c", "import jax, jaxstatic_lint"]);
+
+const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "jaxstatic-e2e-")));
+const project = path.join(scratch, "project");
+const bare = path.join(scratch, "bare");
+const marker = path.join(scratch, "workspace-python-ran");
+const ran = path.join(project, "shapes.py.ran");
+const files = {
+  "train.py": TRAIN,
+  "shapes.py": SHAPES,
+  "notes.ipynb": JSON.stringify({
+    cells: CELLS.map((source) => ({
+      cell_type: "code",
+      source,
+      metadata: {},
+      outputs: [],
+      execution_count: null,
+    })),
+    metadata: { language_info: { name: "python" } },
+    nbformat: 4,
+    nbformat_minor: 4,
+  }),
+  ".vscode/settings.json": JSON.stringify({ "jaxstatic-lint.python": ".venv" }),
+  ".venv/bin/python": `#!/bin/sh\n: > '${marker}'\nexec '${developers}' "$@"\n`,
+};
+for (const [name, text] of Object.entries(files)) {
+  fs.mkdirSync(path.dirname(path.join(project, name)), { recursive: true });
+  fs.writeFileSync(path.join(project, name), text, { mode: 0o755 });
+}
+fs.mkdirSync("build", { recursive: true });
+
+/** @param {string} name */
+const saved = (name) => fs.readFileSync(path.join(project, name), "utf8");
+
+/** The copy of our package that each server so far has run. */
+function servers() {
+  const logs = path.join(scratch, "data/logs");
+  const names = fs.readdirSync(logs, { recursive: true, encoding: "utf8" }).sort();
+  const texts = names
+    .filter((name) => name.endsWith("jaxstatic-lint.log"))
+    .map((name) => fs.readFileSync(path.join(logs, name), "utf8"));
+  return [...texts.join("").matchAll(/Running (.+) on /g)].map((match) => match[1] ?? "");
+}
+
+/** @param {import("playwright-core").Page} page */
+async function session(page) {
+  const { keyboard } = page;
+  /** @param {string} selector @param {string | RegExp} [hasText] */
+  const shown = (selector, hasText) => page.locator(selector, { hasText }).filter({ visible: true }).first();
+  const squiggle = shown(".squiggly-error");
+  const hints = shown(".view-line", /traced\s*state/);
+
+  /** @param {string} title @param {() => Promise<unknown>} work */
+  async function step(title, work) {
+    await work();
+    console.log(`ok: ${title}`);
+  }
+  /** @param {string} query @param {string} row */
+  async function pick(query, row) {
+    await keyboard.press("F1");
+    await shown(".quick-input-box input").fill(query);
+    await shown(".quick-input-list .monaco-list-row.focused", row).waitFor();
+    await keyboard.press("Enter");
+  }
+  /** @param {string} title */
+  const command = (title) => pick(`>${title}`, title);
+  /** @param {string} name */
+  async function open(name) {
+    await pick(name, name);
+    await shown(".tab.active", name).waitFor();
+  }
+  /** @param {number} line @param {number} column */
+  const goTo = (line, column) => pick(`:${line}:${column}`, String(line));
+  /** Opens the light bulb's menu. */
+  async function offers() {
+    await command("Quick Fix...");
+    await shown(".action-widget", "Suppress").waitFor();
+    return shown(".action-widget").innerText();
+  }
+  /** @param {string} title */
+  async function choose(title) {
+    while (!(await shown(".action-widget .focused", title).count())) await keyboard.press("ArrowDown");
+    await keyboard.press("Enter");
+  }
+
+  await shown(".explorer-item", "train.py").waitFor();
+
+  await step("without a Python, one message says what to do", async () => {
+    await open("train.py");
+    await shown(".notification-toast", "Install Python 3.11 or later").waitFor();
+    await shown(".statusbar-item", "JAX: off").waitFor();
+    assert.equal(await page.locator(".notification-toast", { hasText: "jaxstatic" }).count(), 1);
+  });
+
+  await step("the bundled server runs on a bare Python", async () => {
+    execFileSync(developers, ["-m", "venv", "--without-pip", bare]);
+    await shown(".notification-toast .monaco-button", "Try again").click();
+    await hints.waitFor();
+    await shown(".statusbar-item", /JAX: (checked|1\/1)/).waitFor();
+    assert.ok((await until("the log", () => servers()[0]))?.startsWith(path.join(scratch, "extensions")));
+    assert.equal(await squiggle.count(), 0);
+  });
+
+  await step("a finding appears while typing", async () => {
+    await goTo(7, 23);
+    await keyboard.press("Delete");
+    await keyboard.type("steps");
+    await squiggle.waitFor();
+    assert.equal(saved("train.py"), TRAIN);
+  });
+
+  await step("hover explains a name", async () => {
+    await goTo(8, 21);
+    await command("Show or Focus Hover");
+    await shown(".monaco-hover", /state.*traced/s).waitFor();
+    await keyboard.press("Escape");
+  });
+
+  await step("a finding's code opens its page, offline", async () => {
+    await command("View: Toggle Primary Side Bar Visibility");
+    await goTo(7, 24);
+    await command("Show or Focus Hover");
+    await shown(".monaco-hover", "JAX raises").waitFor();
+    await page.screenshot({ path: "build/screenshot.png" });
+    await shown(".monaco-hover a", "JXS201").click();
+    const heading = page.frameLocator("iframe.webview").frameLocator("#active-frame").locator("h1");
+    assert.match(await heading.innerText(), /^JXS201 /);
+    await command("View: Close All Editors in Group");
+    await open("train.py");
+  });
+
+  await step("a quick fix is applied", async () => {
+    await goTo(7, 24);
+    const offered = await offers();
+    assert.match(offered, /static_argnames/);
+    assert.doesNotMatch(offered, /Confirm by running/);
+    await choose("static_argnames");
+    await squiggle.waitFor({ state: "hidden" });
+    await keyboard.press("Control+s");
+    await until("the fix on disk", () => saved("train.py").includes('static_argnames="steps"'));
+  });
+
+  await step("a notebook's cell is checked", async () => {
+    await open("notes.ipynb");
+    await shown(".notebook-editor .squiggly-error").waitFor();
+    await command("View: Close All Editors in Group");
+  });
+
+  await step("nothing from the untrusted workspace was run; once trusted, its own copy is", async () => {
+    await open("shapes.py");
+    await squiggle.waitFor();
+    assert.equal(fs.existsSync(marker), false);
+    await command("Workspaces: Manage Workspace Trust");
+    await shown(".workspace-trust-editor .monaco-button", /^Trust(?! Parent)/).click();
+    assert.ok(!(await until("a second server", () => servers()[1]))?.startsWith(scratch));
+    assert.equal(fs.existsSync(marker), true);
+    await keyboard.press("Escape");
+    await open("shapes.py");
+  });
+
+  await step("Confirm by running shows the verdict", async () => {
+    await shown(".statusbar-item", /JAX: (checked|1\/1)/).waitFor();
+    await squiggle.waitFor();
+    await goTo(7, 8);
+    assert.match(await offers(), /Confirm by running/);
+    assert.equal(fs.existsSync(ran), false);
+    await choose("Confirm by running");
+    await shown(".notification-toast", "JXS101 confirmed").waitFor();
+    assert.equal(fs.existsSync(ran), true);
+  });
+
+  await step("saving applies the safe fixes", async () => {
+    await goTo(3, 1);
+    await keyboard.type("#");
+    await keyboard.press("Control+s");
+    await until("the fix on disk", () => saved("shapes.py").includes("zeros((2, 3))"));
+  });
+
+  await step("the server restarts on command, and hints can be switched off", async () => {
+    const before = servers().length;
+    await command("jaxstatic-lint: Restart the server");
+    await until("another server", () => servers().length > before);
+    await open("train.py");
+    await hints.waitFor();
+    const settings = { "jaxstatic-lint.python": ".venv", "jaxstatic-lint.hints.tracedness": false };
+    fs.writeFileSync(path.join(project, ".vscode/settings.json"), JSON.stringify(settings));
+    await hints.waitFor({ state: "hidden" });
+  });
+}
+
+// The workspace's environment comes first on PATH, as when the editor is started from it.
+const pythonFolders = [path.join(project, ".venv/bin"), path.join(bare, "bin")];
+await withWorkbench({ scratch, project, pythonFolders, settings: SETTINGS }, session).catch((error) => {
+  console.error(`The logs are in ${scratch}/data/logs, and the last screen in build/failure.png.`);
+  throw error;
+});
+fs.rmSync(scratch, { recursive: true, maxRetries: 5 });
