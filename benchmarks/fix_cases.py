@@ -1,10 +1,13 @@
 """How many of the faulty programs that `check` catches run on JAX after `--fix --unsafe-fixes`.
 
-Each program is copied, fixed and run in a process of its own. The last line is the figure. The exit status
-is 1 if a fix leaves the very error that it was made for, or if fixing twice changes anything.
+Each program is copied, fixed and run in a process of its own. What it prints is compared with what its fixed
+twin prints. The last line is the figure. The exit status is 1 if a fix leaves the very error that it was made
+for, if a fixed program lints clean and crashes, or if fixing twice changes anything.
 """
 
 import argparse
+import contextlib
+import io
 import json
 import os
 import shutil
@@ -14,8 +17,11 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from jaxstatic_lint import check_paths
+from jaxstatic_lint.frontends.cli import main as command_line
+
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
-BAD_OUTCOMES = ("same error", "unstable")
+BAD_OUTCOMES = ("same error", "hidden error", "unstable")
 RUN_MAIN = """
 import json, os, runpy, sys, traceback
 try:
@@ -31,71 +37,81 @@ def programs(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*/bad"), *folder.glob("JXS*/faulty_*")])
 
 
+def twin_of(program: Path) -> Path:
+    return program.with_name(
+        "good" if program.name == "bad" else program.name.replace("faulty_", "fixed_", 1)
+    )
+
+
 def copy(program: Path, target: Path) -> Path:
-    if program.is_dir():
-        return Path(shutil.copytree(program, target))
-    target.mkdir()
-    shutil.copy(program, target / "main.py")
+    """The contents only, so that the copy can be written to."""
+    files = {path: path.relative_to(program) for path in program.rglob("*") if path.is_file()}
+    for path, name in (files or {program: "main.py"}).items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target / name)
     return target
 
 
-def check(root: Path, *flags: str) -> list[dict]:
-    command = [sys.executable, "-m", "jaxstatic_lint", "check", "--no-cache", "--output-format=json", *flags]
-    done = subprocess.run(command, cwd=root, capture_output=True, text=True)
-    if done.returncode not in (0, 1):
-        sys.exit(done.stderr)
-    return [finding for finding in json.loads(done.stdout) if finding["severity"] == "error"]
+def errors_in(root: Path) -> list:
+    return [finding for finding in check_paths(root).findings if finding.severity == "error"]
 
 
-def sources(root: Path) -> dict[str, bytes]:
+def fix(root: Path) -> dict[str, bytes]:
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as complaints:
+        status = command_line(["check", "--no-cache", "--jobs=1", "--fix", "--unsafe-fixes", str(root)])
+    if status not in (0, 1):
+        sys.exit(complaints.getvalue())
     return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*.py")}
 
 
-def failure(root: Path) -> tuple[str, str] | None:
-    """The exception that the program ends with, and the line of its own code that raised it."""
+def run(root: Path) -> tuple[str, tuple[str, str] | None]:
+    """What the program prints, and the exception that it ends with, with its own line that raised it."""
     env = os.environ | {"JAX_PLATFORMS": "cpu"}
     done = subprocess.run([sys.executable, "-c", RUN_MAIN], cwd=root, env=env, capture_output=True, text=True)
-    return tuple(json.loads(done.stderr.splitlines()[-1])) if done.returncode else None
+    return done.stdout, tuple(json.loads(done.stderr.splitlines()[-1])) if done.returncode else None
 
 
 def outcome(program: Path, scratch: Path) -> tuple[str, str]:
     before, after = copy(program, scratch / "before"), copy(program, scratch / "after")
-    errors = check(before)
-    if not errors or errors[0]["code"] == "JXS901":
+    errors = errors_in(before)
+    if not errors or errors[0].code == "JXS901":
         return "not caught", ""
     # A warning beside the error may have a fix, which was not made to end the error.
-    if not any(error["fix"] for error in errors):
-        return "no fix", errors[0]["code"]
-    check(after, "--fix", "--unsafe-fixes")
-    fixed = sources(after)
-    if fixed == sources(before):
-        return "no fix", errors[0]["code"]
-    check(after, "--fix", "--unsafe-fixes")
-    if sources(after) != fixed:
+    if not any(error.fix for error in errors):
+        return "no fix", errors[0].code
+    if fix(after) != fix(after):
         return "unstable", ""
-    if (left := failure(after)) is None:
-        return "runs", ""
-    return "same error" if left == failure(before) else "another error", " at ".join(left)
+    printed, left = run(after)
+    if left is None:
+        expected = run(copy(twin_of(program), scratch / "twin"))[0]
+        return (
+            ("runs", "")
+            if printed == expected
+            else ("runs, differs", f"{printed!r:.60} for {expected!r:.60}")
+        )
+    if not errors_in(after):
+        return "hidden error", " at ".join(left)
+    return "same error" if left == run(before)[1] else "another error", " at ".join(left)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "folder", nargs="?", type=Path, default=FIXTURES, help="the fixtures, or cases as NAME/bad/main.py"
+        "folders", nargs="*", type=Path, default=[FIXTURES], help="the fixtures, or cases as NAME/bad/main.py"
     )
-    folder = parser.parse_args().folder
     tally: Counter[str] = Counter()
-    for program in programs(folder):
-        with tempfile.TemporaryDirectory() as scratch:
-            result, detail = outcome(program, Path(scratch))
-        tally[result] += 1
-        print(f"{result:14} {program.relative_to(folder)}  {detail}".rstrip(), flush=True)
-    caught = tally.total() - tally["not caught"]
+    for folder in parser.parse_args().folders:
+        for program in programs(folder):
+            with tempfile.TemporaryDirectory() as scratch:
+                result, detail = outcome(program, Path(scratch))
+            tally[result] += 1
+            print(f"{result:14} {program.relative_to(folder)}  {detail}".rstrip(), flush=True)
+    caught, running = tally.total() - tally["not caught"], tally["runs"] + tally["runs, differs"]
     if not caught:
-        parser.error(f"{folder}: no faulty program was found and caught")
+        parser.error("no faulty program was found and caught")
     print(
-        f"{caught - tally['no fix']} of {caught} caught programs get a fix; "
-        f"{tally['runs']} ({tally['runs'] / caught:.0%}) then run clean"
+        f"{caught - tally['no fix']} of {caught} caught programs get a fix; {running} "
+        f"({running / caught:.0%}) then run clean, and {tally['runs']} print just what their twin does"
     )
     return int(any(tally[name] for name in BAD_OUTCOMES))
 

@@ -152,7 +152,8 @@ class Analyser:
                 return Report((_unreadable(error),), uses.fingerprints())
             vm = self._start(modules, module.vm.root, Heap())
             explorer = Explorer(module, vm)
-            findings = findings_of(explorer.run(), vm.root.source, Surroundings(vm.notes.given_arrays))
+            events = explorer.run()
+            findings = findings_of(events, vm.root.source, Surroundings(vm.notes.given_arrays, events))
         finally:
             # What a module in an import cycle holds depends on where the cycle was entered.
             if uses.is_cyclic:

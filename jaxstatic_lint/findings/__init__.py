@@ -57,6 +57,19 @@ RepairKind = Literal[
     "untrace-call",
     "bind-operand",
     "use-at-set",
+    "assign-update",
+    "renumber-static",
+    "untrace-branch",
+    "trace-call",
+    "trace-condition",
+    "index-as-array",
+    "reduce-where",
+    "call-back",
+    "slice-dynamically",
+    "filter-transform",
+    "freeze-class",
+    "load-ref",
+    "store-result",
 ]
 
 
@@ -68,12 +81,24 @@ class Repair:
     |---|---|---|
     | mark-static, unmark-static | the jit: a bare decorator, or the call with its options | `name`, `index` |
     | rename-static | the same | `name` is misspelt, `replacement` is right |
-    | list-to-tuple | the list display | |
-    | untrace-call | a `jnp` or `lax` call on static values | `name` is its full dotted name |
+    | list-to-tuple | the list display, or any expression that gives a list | |
+    | untrace-call | a JAX call on static values | `name`: its dotted name; `replacement`: "hashable" |
     | bind-operand | the operand's expression | `related`: the kernel's expression; `name`, `index` |
-    | use-at-set | the assignment statement | |
+    | use-at-set, assign-update, store-result | the statement | |
+    | renumber-static | the jit's call | |
+    | untrace-branch | a `lax.cond` or `lax.switch` on a static value | |
+    | trace-call | a call of `math`, NumPy or a builtin | `name` is JAX's function |
+    | trace-condition | the traced operand of a test | `name`: "kernel" in one, "array" for no scalar |
+    | index-as-array | the subscript | `name`: "numpy" if it is an array already |
+    | reduce-where | the subscript with the mask | |
+    | call-back | the call that logs | `name` lists the traced variables |
+    | slice-dynamically | the subscript | `related`: the slice; `name`: "ref" for a Ref |
+    | filter-transform | as for mark-static | `name` is JAX's transform, `replacement` Equinox's |
+    | freeze-class | the class | |
+    | load-ref | the Ref's name | |
 
     `index` is the parameter's position as that transform counts it, or None if it has none.
+    The repairs marked `fallback` are a second cure, for where the others cannot be made.
     """
 
     kind: RepairKind
@@ -83,6 +108,7 @@ class Repair:
     replacement: str = ""
     related: Span | None = None
     safe: bool = False
+    fallback: bool = False
 
 
 @dataclass(frozen=True, slots=True)

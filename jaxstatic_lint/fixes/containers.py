@@ -21,7 +21,10 @@ _UPDATES: dict[type[ast.operator], str] = {
 def list_to_tuple(draft: Draft, repair: Repair) -> str:
     node = draft.find(repair.target, ast.expr)
     if not isinstance(node, ast.List | ast.ListComp):
-        raise NoFixError
+        if not draft.has_builtin("tuple", node) or isinstance(node, ast.Starred):
+            raise NoFixError
+        draft.replace_text(node, f"tuple({draft.text(node)})")
+        return "Convert the list to a tuple"
     draft.replace(node, _frozen(draft.expression(node), draft.has_builtin("tuple", node)))
     return "Use a tuple instead of the list"
 
@@ -86,6 +89,16 @@ def use_at_set(draft: Draft, repair: Repair) -> str:
     target = old if isinstance(old, cst.AssignTarget) else cst.AssignTarget(store)
     draft.replace(node, cst.Assign([target.with_changes(target=store.value)], update))
     return f"Use `.at[...].{method}(...)` and assign the result"
+
+
+def assign_update(draft: Draft, repair: Repair) -> str:
+    statement = draft.find(repair.target, ast.Expr)
+    match statement.value:
+        case ast.Call(func=ast.Attribute(value=ast.Subscript(value=ast.Attribute(attr="at", value=array)))):
+            if _can_rebind(draft, array, statement):
+                draft.replace_text(statement, f"{draft.text(array)} = {draft.text(statement)}")
+                return f"Assign the result to `{draft.text(array)}`"
+    raise NoFixError
 
 
 def _can_rebind(draft: Draft, array: ast.expr, statement: ast.stmt) -> bool:

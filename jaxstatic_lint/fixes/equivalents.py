@@ -41,6 +41,17 @@ SAME_IN_NUMPY = frozenset(
         *("concatenate", "stack", "left_shift", "right_shift", "bitwise_and", "bitwise_or"),
     ]
 )
+#: For numbers these give one of NumPy's scalars, which have a hash. The others give an array, which has none.
+GIVE_SCALARS = frozenset(
+    [
+        *OPERATORS,
+        *ON_NUMBERS,
+        *REDUCTIONS,
+        *("int32", "int64", "float32", "round", "rint", "trunc", "sign", "negative", "square", "fmod"),
+        *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "any", "all", "mean"),
+        *("logical_and", "logical_or", "logical_not", "argmax", "argmin", "left_shift", "right_shift"),
+    ]
+)
 # `lax.div` is missing because it rounds integers toward zero, which no NumPy function does.
 FROM_LAX = {
     "add": "add",

@@ -76,6 +76,20 @@ def rename_static(draft: Draft, repair: Repair) -> str:
     return f"Replace `{repair.name}` with `{repair.replacement}`"
 
 
+def renumber_static(draft: Draft, repair: Repair) -> str:
+    """Every position moves down by one: they were counted with a `self` that is already bound."""
+    site, call = _site_with_options(draft, repair)
+    keyword = site.keywords.numbers
+    index, value = _argument(call, keyword)
+    for position, entry in enumerate(_entries(call, keyword)):
+        if not isinstance(entry, int) or entry < 1:
+            raise NoFixError
+        number = cst.Integer(str(entry - 1))
+        value = sequences.with_value(value, position, number) if isinstance(value, _Collection) else number
+    draft.replace(site.node, sequences.with_value(call, index, value))
+    return "Count the positions without `self`"
+
+
 def _refuse_shardings(call: cst.Call) -> None:
     """`in_shardings` has an entry for each dynamic argument, so their number must stay."""
     if _is_given(call, "in_shardings"):
@@ -120,7 +134,7 @@ def _markings_to_add(draft: Draft, site: Site, call: cst.Call, repair: Repair) -
     if numbers and repair.index is not None:
         options[numbers] = [repair.index]
     # On a method, `nn.jit` shifts the numbers past the end of the signature and then raises.
-    if not options or (not infers and site.function):
+    if not options or (not infers and site.function and numbers in options):
         raise NoFixError
     given = [keyword for keyword in (numbers, names) if _is_given(call, keyword)]
     if len(given) == 2 or not infers:

@@ -10,33 +10,28 @@ from jaxstatic_lint.syntax.stack import with_deep_stack
 
 
 def plan_fix(finding: Finding, load: Callable[[str], Source]) -> Fix | None:
-    """The fix for all of `finding.repairs`, or None if there are none or one of them cannot be made."""
+    """The fix for all of `finding.repairs`, or else for all its fallbacks. None if neither can be made."""
     if not finding.repairs:
         return None
     try:
         sources = {path: load(path) for path in dict.fromkeys(r.target.filename for r in finding.repairs)}
     except (OSError, UnreadableError):
         return None
-    return with_deep_stack(_plan, tuple(dict.fromkeys(finding.repairs)), sources)
+    for is_fallback in (False, True):
+        repairs = tuple(repair for repair in dict.fromkeys(finding.repairs) if repair.fallback == is_fallback)
+        if repairs and (fix := with_deep_stack(_plan, repairs, sources)):
+            return fix
+    return None
 
 
 def _plan(repairs: tuple[Repair, ...], sources: dict[str, Source]) -> Fix | None:
-    from jaxstatic_lint.fixes import containers, markings, operands, untrace
     from jaxstatic_lint.fixes.draft import Draft, NoFixError
+    from jaxstatic_lint.fixes.rewrites import REWRITES
 
-    rewrites = {
-        "mark-static": markings.mark_static,
-        "unmark-static": markings.unmark_static,
-        "rename-static": markings.rename_static,
-        "list-to-tuple": containers.list_to_tuple,
-        "use-at-set": containers.use_at_set,
-        "untrace-call": untrace.untrace_call,
-        "bind-operand": operands.bind_operand,
-    }
     drafts = {path: Draft(source) for path, source in sources.items()}
     try:
         messages = [
-            rewrites[repair.kind](drafts[repair.target.filename], repair)
+            REWRITES[repair.kind](drafts[repair.target.filename], repair)
             for repair in sorted(repairs, key=_inner_first)
         ]
     except NoFixError:

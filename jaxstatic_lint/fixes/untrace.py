@@ -20,15 +20,15 @@ _ATOMS = (cst.Name, cst.Attribute, cst.Subscript, cst.Call, cst.BaseNumber)
 
 def untrace_call(draft: Draft, repair: Repair) -> str:
     call = draft.find(repair.target, ast.Call)
-    _untrace(draft, call, repair.name)
+    _untrace(draft, call, repair.name, needs_hash=repair.replacement == "hashable")
     return f"Compute `{draft.source.segment(call.func)}` without JAX"
 
 
-def _untrace(draft: Draft, call: ast.Call, name: str) -> None:
+def _untrace(draft: Draft, call: ast.Call, name: str, needs_hash: bool = False) -> None:
     if draft.is_rewritten(call):
         return
     for argument in call.args:
-        _untrace_within(draft, argument)
+        untrace_within(draft, argument)
     current = expect(draft.expression(call), cst.Call)
     numpy_name = equivalents.numpy_name(name)
     if numpy_name is None or any(keyword.arg not in equivalents.NUMPY_KEYWORDS for keyword in call.keywords):
@@ -40,17 +40,19 @@ def _untrace(draft: Draft, call: ast.Call, name: str) -> None:
     new = None
     if is_plain and not has_comment(current) and not uses:
         new = _python_form(draft, call, current, numpy_name)
+    if new is None and needs_hash and numpy_name not in equivalents.GIVE_SCALARS:
+        raise NoFixError
     draft.replace(call, new or current.with_changes(func=draft.spell(f"numpy.{numpy_name}", call)))
 
 
-def _untrace_within(draft: Draft, node: ast.AST) -> None:
+def untrace_within(draft: Draft, node: ast.AST) -> None:
     """An inner call would hand the outer one a tracer."""
     name = draft.names.qualified(node.func) if isinstance(node, ast.Call) else ""
     if isinstance(node, ast.Call) and equivalents.numpy_name(name):
         _untrace(draft, node, name)
     else:
         for child in ast.iter_child_nodes(node):
-            _untrace_within(draft, child)
+            untrace_within(draft, child)
 
 
 def _python_form(draft: Draft, call: ast.Call, current: cst.Call, name: str) -> cst.BaseExpression | None:
@@ -60,6 +62,15 @@ def _python_form(draft: Draft, call: ast.Call, current: cst.Call, name: str) -> 
         return _reduction(draft, call, values[0], function)
     if not all(_is_number(draft.names, argument) for argument in call.args):
         return None
+    if len(values) == 3 and name == "where":
+        test, then, otherwise = (
+            code_of(_parenthesised(v) if isinstance(v, cst.IfExp) else v) for v in values
+        )
+        choice = cst.parse_expression(f"({then} if {test} else {otherwise})")
+        is_whole = isinstance(draft.names.parents[call], ast.Assign | ast.Return) and "\n" not in code_of(
+            choice
+        )
+        return choice.with_changes(lpar=[], rpar=[]) if is_whole else choice
     if len(values) == 2 and (symbol := equivalents.OPERATORS.get(name)):
         left, right = (code_of(_parenthesised(value)) for value in values)
         return _fitted(
@@ -155,9 +166,11 @@ def _is_number(names: Names, node: ast.expr, depth: int = 4) -> bool:
             return _is_number(names, operand, depth)
         case ast.BinOp(left=left, right=right):
             return _is_number(names, left, depth) and _is_number(names, right, depth)
+        case ast.Compare(left=left, comparators=others):
+            return all(_is_number(names, part, depth) for part in (left, *others))
         case ast.Call(func=function, args=arguments, keywords=[]):
             name = equivalents.numpy_name(names.qualified(function))
-            is_elementwise = name in equivalents.OPERATORS or name in equivalents.ON_NUMBERS
+            is_elementwise = name in (*equivalents.OPERATORS, *equivalents.ON_NUMBERS, "where")
             return is_elementwise and all(_is_number(names, argument, depth) for argument in arguments)
         case ast.Name(id=name) if depth:
             bindings = names.bindings(name, node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from jaxstatic_lint.engine import Event, Site
@@ -41,6 +42,15 @@ class Surroundings:
     """What a rule may know beyond its event. `given_arrays` holds (function, parameter) pairs."""
 
     given_arrays: set[tuple[ast.AST, str]]
+    events: list[Event]
+
+    @cached_property
+    def calls_at_fault(self) -> set[ast.AST]:
+        """The calls on the way to an error, or to the place where its value became traced."""
+        errors = [event for event in self.events if event.raises]
+        roots = (root for event in errors for root in getattr(getattr(event, "value", None), "roots", ()))
+        sites = [*(event.site for event in errors), *(root.site for root in roots)]
+        return {step.node for site in sites for step in site.chain()}
 
 
 E = TypeVar("E", bound=Event)

@@ -3,64 +3,43 @@
 from __future__ import annotations
 
 import ast
-from typing import NamedTuple
+from dataclasses import replace
 
-from jaxstatic_lint.engine import Site
-from jaxstatic_lint.findings import Repair, RepairKind
+from jaxstatic_lint.engine import Seq, Site, kind_of
+from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.libraries.jax.jit import Jit
+from jaxstatic_lint.rules.advice.holders import argument_of, for_member
+from jaxstatic_lint.rules.advice.marking import can_mark, mark
+from jaxstatic_lint.rules.advice.parameters import is_used_as_array
+from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
+from jaxstatic_lint.rules.advice.sharing import other_calls, serves_static_callers
 from jaxstatic_lint.rules.drafts import Draft, Surroundings
-from jaxstatic_lint.rules.wording import named, shown, written
+from jaxstatic_lint.rules.wording import named, parameter, shown, written
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import ValueNeeded
 from jaxstatic_lint.tracing.provenance import Root, Trace
 
-_TAKE_NAMES = ("jax.jit", "jax.experimental.pjit.pjit", "flax.nnx.jit")
 #: A Python number lacks them, so making the value static would not help.
 _ARRAY_METHODS = ("item", "tolist", "tobytes", "block_until_ready")
-
-
-class Remedy(NamedTuple):
-    help: str
-    repairs: list[Repair]
-
-
-def marking_repair(kind: RepairKind, trace: Trace, name: str) -> list[Repair]:
-    """None where the jit is in a wrapper that serves other functions too."""
-    jitted = trace.transformed
-    if (
-        not isinstance(jitted, Jit)
-        or jitted.name not in _TAKE_NAMES
-        or not name
-        or jitted.marking.signature is None
-    ):
-        return []
-    wrapper, call = jitted.wrapped.function, jitted.wrapped.node
-    if wrapper is not None and not jitted.is_decorator and isinstance(call, ast.Call) and call.args:
-        given = {parameter.name for parameter in wrapper.declared.parameters} - {"self"}
-        if isinstance(call.args[0], ast.Name) and call.args[0].id in given:
-            return []
-    target = jitted.applied.source.span(jitted.applied.node)
-    return [Repair(kind, target, name, jitted.marking.signature.index_of(name))]
+#: The NumPy form of the call before them has these methods too. All but the first give a scalar.
+_NUMPY_METHODS = tuple(f"jax.Array.{name}" for name in ("astype", "max", "min", "sum", "prod", "any", "all"))
+_PASS_OPERANDS = ("cond", "switch", "scan", "while_loop", "checkpoint", "custom_jvp", "custom_vjp")
 
 
 def _sources(roots: tuple[Root, ...], surroundings: Surroundings, depth: int = 0) -> list[Root] | None:
     """The arguments to mark and the calls to untrace; None if the value would still be traced."""
     found: list[Root] = []
     for root in roots:
-        if root.name == "jax.Array.astype" and found and found[-1].kind == "staged":
-            continue  # The NumPy form of the call before it has this method too.
+        if root.name in _NUMPY_METHODS and found and found[-1].kind == "staged":
+            continue
         if root.kind == "staged":
             if not root.name.startswith(("jax.numpy.", "jax.lax.")) or root.trace.name == root.name:
                 return None
         elif root.kind == "argument":
-            jitted, function = root.trace.transformed, root.trace.function
+            function = root.trace.function
             is_given_array = function is not None and (function.node, root.name) in surroundings.given_arrays
-            if (
-                not isinstance(jitted, Jit)
-                or not jitted.numbers_option[1]
-                or root.is_member
-                or is_given_array
-            ):
+            is_array = is_given_array or is_used_as_array(function, root.name)
+            if is_array or root.is_member or not can_mark(root.trace):
                 return None
         found += [root] if root.kind != "static" else []
         if root.outer:
@@ -73,7 +52,7 @@ def _sources(roots: tuple[Root, ...], surroundings: Surroundings, depth: int = 0
     return found
 
 
-def make_static(value: Array, surroundings: Surroundings) -> Remedy | None:
+def make_static(value: Array, surroundings: Surroundings, *, needs_hash: bool = False) -> Remedy | None:
     sources = _sources(value.roots, surroundings) if value.is_direct and value.roots else None
     if not sources:
         return None
@@ -81,34 +60,29 @@ def make_static(value: Array, surroundings: Surroundings) -> Remedy | None:
     for root in sources:
         if root.kind == "argument":
             by_trace.setdefault(root.trace, []).append(root)
-    advice = [_marking_advice(trace, roots) for trace, roots in by_trace.items()]
-    repairs = [
-        marking_repair("mark-static", root.trace, root.name) for roots in by_trace.values() for root in roots
-    ]
+    steps = [mark(trace, {root.slot: root.name for root in roots}) for trace, roots in by_trace.items()]
     if staged := [root for root in sources if root.kind == "staged"]:
-        calls = " and ".join(dict.fromkeys(f"`{shown(root.name)}`" for root in staged))
-        advice.append(f"compute it with Python, `math` or NumPy instead of {calls}")
-        repairs += [[Repair("untrace-call", r.site.source.span(r.site.node), r.name)] for r in staged]
+        is_reduced = value.roots[-1].name in _NUMPY_METHODS[1:]
+        steps.append(_untraced(staged, surroundings, needs_hash and not is_reduced))
     cost = " (it recompiles for each new value)" * bool(by_trace)
-    return Remedy(
-        ", and ".join(advice) + cost, [repair for part in repairs for repair in part] if all(repairs) else []
-    )
+    repairs = [repair for step in steps for repair in step.repairs]
+    return Remedy(", and ".join(step.help for step in steps) + cost, repairs * all(s.repairs for s in steps))
 
 
-def _marking_advice(trace: Trace, roots: list[Root]) -> str:
-    jitted = trace.transformed
-    assert isinstance(jitted, Jit)
-    names = tuple(dict.fromkeys(root.name for root in roots))
-    if jitted.reads_signature and jitted.takes_names and all(names):
-        listed = ", ".join(f'"{name}"' for name in names)
-        if jitted.marking.numbers or jitted.marking.names:
-            more = " and ".join(f"`{name}`" for name in names)
-            return f"add {more} to the static arguments of {named(trace.function)}"
-        return (
-            f"add static_argnames={listed if len(names) == 1 else f'({listed})'} to {named(trace.function)}"
-        )
-    slots = ", ".join(dict.fromkeys(str(root.slot) for root in roots))
-    return f"add {slots} to `{jitted.numbers_option[1]}` of `{shown(trace.name)}`, and pass it by position"
+def _untraced(staged: list[Root], surroundings: Surroundings, needs_hash: bool) -> Remedy:
+    calls = " and ".join(dict.fromkeys(f"`{shown(root.name)}`" for root in staged))
+    # NumPy's arrays have no hash, not even those without axes.
+    means = "plain Python or `math`" if needs_hash else "Python, `math` or NumPy"
+    for root in staged:
+        if any(other_calls(root.site, surroundings)):
+            helper = named(root.site.function)
+            return Remedy(
+                f"compute it with {means} instead of calling {helper}, whose other callers need {calls}", []
+            )
+    repairs = [Repair("untrace-call", root.site.source.span(root.site.node), root.name) for root in staged]
+    if needs_hash:
+        repairs[-1] = replace(repairs[-1], replacement="hashable")
+    return Remedy(f"compute it with {means} instead of {calls}", repairs)
 
 
 def cause_of(value: Array, surroundings: Surroundings) -> frozenset[object]:
@@ -125,15 +99,27 @@ def is_ordinary(event: ValueNeeded) -> bool:
 
 
 def traced_draft(
-    event: ValueNeeded, surroundings: Surroundings, message: str, label: str, otherwise: str
+    event: ValueNeeded, surroundings: Surroundings, message: str, label: str, as_tracer: Remedy
 ) -> Draft:
-    """`otherwise` is the help for a value that cannot be made static."""
-    value = event.value
+    """`as_tracer` is the cure that leaves the value traced."""
+    value, site = event.value, event.site
+    if as_tracer.repairs and event.indexed is None and serves_static_callers(site, surroundings):
+        # Inside a trace, JAX's form gives a tracer even to a caller that needs a static value.
+        as_tracer = as_tracer._replace(repairs=[])
     remedy = make_static(value, surroundings)
+    has_arguments = any(root.kind == "argument" for root in value.roots)
     if remedy is None or event.consumer in _ARRAY_METHODS or _is_the_data(event):
-        remedy = Remedy(_from_origin(value) + otherwise, [])
-    elif event.use == "condition" and any(root.kind == "argument" for root in value.roots):
-        remedy = Remedy(f"{remedy.help}; or {otherwise}", remedy.repairs)
+        origin = _from_origin(value)
+        if origin is None:
+            remedy = as_tracer
+        elif as_tracer.repairs and has_arguments and not origin.repairs:
+            remedy = as_tracer.otherwise(origin)
+        else:
+            remedy = origin.otherwise(as_tracer)
+    elif has_arguments and as_tracer.repairs and not _is_setting(value):
+        remedy = as_tracer.otherwise(remedy)
+    elif has_arguments and (event.use == "condition" or as_tracer.repairs):
+        remedy = remedy.otherwise(as_tracer)
     raising: list[Site] = [event.site, *([event.also] if event.also else [])]
     draft = Draft(event.site, message, label, remedy.help, value.roots or value.tangents, raising=raising)
     draft.repairs, draft.cause = remedy.repairs, cause_of(value, surroundings)
@@ -155,30 +141,38 @@ def _is_the_data(event: ValueNeeded) -> bool:
     return names <= {*jitted.marking.parameters(), *(root.name for root in roots)}
 
 
-def _from_origin(value: Array) -> str:
+def _is_setting(value: Array) -> bool:
+    """Whether it comes from flags and counts, which take few values, unlike measurements."""
+    given = (argument_of(root.trace, root.slot) for root in value.roots if root.kind == "argument")
+    kinds = (one.aval.kind if isinstance(one, Array) else kind_of(one) for one in given if type(one) is not Seq)
+    return all(kind in ("bool", "int", "str") for kind in kinds)
+
+
+def _from_origin(value: Array) -> Remedy | None:
+    """A cure at the place where a value that cannot be marked became traced."""
     root = value.roots[0] if value.roots else None
-    if root is not None and root.kind == "staged" and not root.name:
-        return f"if {written(root.site)} is a constant, build it with NumPy, not `jnp`; or "
-    if (
-        root is not None
-        and value.is_direct
-        and root.kind == "argument"
-        and root.passed == "static"
-        and not root.outer
-    ):
-        if root.is_member and isinstance(root.trace.transformed, Jit):
-            return f"make this part of `{root.name}` a static field, or a static argument of its own; or "
-        if root.trace.short_name in (
-            "cond",
-            "switch",
-            "scan",
-            "while_loop",
-            "checkpoint",
-            "custom_jvp",
-            "custom_vjp",
-        ):
-            return f"if it never changes, close over it and keep it out of `{shown(root.trace.name)}`; or "
-    return ""
+    if root is None:
+        return None
+    if root.kind == "staged" and not root.name:
+        advice = f"if {written(root.site)} is a constant, build it with NumPy, not `jnp`"
+        return Remedy(advice, _built_with_numpy(root.site))
+    if not (value.is_direct and root.kind == "argument" and root.passed == "static" and not root.outer):
+        return None
+    if root.is_member and isinstance(root.trace.transformed, Jit):
+        return for_member(root.trace, root.slot, parameter(root.name, root.slot))
+    if root.trace.short_name in _PASS_OPERANDS:
+        return Remedy(f"if it never changes, close over it and keep it out of `{shown(root.trace.name)}`", [])
+    return None
+
+
+def _built_with_numpy(site: Site) -> list[Repair]:
+    """For a variable that is only ever given an array of literals."""
+    names, node = names_at(site), site.node
+    bindings = names.bindings(node.id, node) if isinstance(node, ast.Name) else []
+    call = names.assigned_value(bindings[0]) if len(bindings) == 1 else None
+    if not isinstance(call, ast.Call) or any(isinstance(n, ast.Name) for a in call.args for n in ast.walk(a)):
+        return []
+    return repair_at("untrace-call", site, call, names.called(call))
 
 
 def operand(event: ValueNeeded) -> str:

@@ -55,6 +55,11 @@ class Names:
         """The reads of the variable that `binding` gives a value."""
         return self._reads_by_scope(name).get(self.scope(binding), [])
 
+    def updates(self, binding: ast.AST, name: str) -> list[ast.AST]:
+        """The targets of `name += ...` and the like, which read the variable too."""
+        others = self.local_bindings(name, self.scope(binding))
+        return [other for other in others if isinstance(self.parents[other], ast.AugAssign)]
+
     def _reads_by_scope(self, name: str) -> dict[ast.AST | None, list[ast.Name]]:
         """Reads of a name that nothing binds are under None."""
         if name not in self._references:

@@ -86,6 +86,7 @@ class Boundary:
         self.args = args
         self.trace = Trace(name, vm.site(args.node), vm.heap.tick(), stages, transformed=by)
         self.trace.function = innermost(function)
+        self.trace.arguments, self.trace.enclosing = args, vm.context.traces
         self.is_assumed = type(args.node) is AssumedCall
         #: How each array's shape changes on its way in and out. With None, it stays the same data.
         self.inward: Reshape | None = None
@@ -131,7 +132,8 @@ class Boundary:
             root.outer, root.is_outer_direct = leaf.roots, leaf.is_direct
             is_markable = leaf.is_direct and not any(outer.trace.loops for outer in leaf.roots)
             may_be_plain = is_markable or leaf.form < LEAF or (leaf.is_numpy and leaf.form < ARRAY)
-            passed = "unknown" if may_be_plain else "array"
+            is_mapped = any(outer.kind == "argument" and not outer.trace.stages for outer in leaf.roots)
+            passed = "unknown" if may_be_plain and not is_mapped and not leaf.tangents else "array"
             self._outer = self._outer or leaf.roots
         root.passed = passed
         if passed == "array" and self.trace.function is not None:

@@ -33,7 +33,8 @@ Use = Literal["parameter", "slice", "mask", "size", "condition", "conversion"]
 class ValueNeeded(Event):
     """Something needs the content of a tracer. `consumer` is a function's name, or how Python converts it.
 
-    `also` is another statement in which JAX may be the first to look.
+    `also` is another statement in which JAX may be the first to look. `indexed` is the array or the Ref
+    of which the value is a slice bound or a mask.
     """
 
     value: Array
@@ -41,6 +42,7 @@ class ValueNeeded(Event):
     consumer: str = ""
     parameter: str = ""
     also: Site | None = None
+    indexed: Value | None = None
 
 
 @dataclass(eq=False)

@@ -26,10 +26,12 @@ def _parts(key: Value, node: ast.AST) -> list[tuple[Value, ast.AST]]:
     return list(zip(members, nodes, strict=True))
 
 
-def checked_indices(vm: Machine, key: Value, node: ast.AST, on_numpy: bool = False) -> list[arrays.Array]:
+def checked_indices(
+    vm: Machine, key: Value, node: ast.AST, indexed: Value | None = None
+) -> list[arrays.Array]:
     """Report what JAX cannot index with, and return the arrays among the indices."""
     found: list[arrays.Array] = []
-    seen = len(vm.events)
+    seen, on_numpy = len(vm.events), isinstance(indexed, arrays.Array) and indexed.is_numpy
 
     def check(part: Value, written: ast.AST) -> None:
         if type(part) is Slice:
@@ -52,12 +54,15 @@ def checked_indices(vm: Machine, key: Value, node: ast.AST, on_numpy: bool = Fal
             del found[known:]
         elif type(part) is not Const:
             check(part, written)
+    for event in vm.events[seen:]:
+        if isinstance(event, events.ValueNeeded):
+            event.indexed = indexed
     return found
 
 
 def indexed(vm: Machine, array: arrays.Array, key: Value, node: ast.AST) -> Value:
     seen = len(vm.events)
-    indices = checked_indices(vm, key, node, array.is_numpy)
+    indices = checked_indices(vm, key, node, array)
     if len(vm.events) > seen:
         return UNKNOWN
     if array.is_numpy:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from jaxstatic_lint.engine import Function, Site, Slot
+from jaxstatic_lint.engine import Args, Function, Site, Slot, Value
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.transformed import Transformed
@@ -33,6 +33,10 @@ class Trace:
     live: bool = True
     #: What decides, argument by argument, whether two calls share a compiled function. None if unknown.
     cache_key: list[object] = field(default_factory=list)
+    #: For the help: what it was called with, the traces around it, and what chooses it if it is a branch.
+    arguments: Args | None = None
+    enclosing: tuple[Trace, ...] = ()
+    selector: Value | None = None
 
     @property
     def short_name(self) -> str:

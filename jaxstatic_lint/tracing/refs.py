@@ -95,7 +95,7 @@ class Ref(Value):
         return static("", False) if name == "dtype" else UNKNOWN
 
     def _indexed(self, vm: Machine, key: Value, node: ast.AST) -> list[Array]:
-        indices = checked_indices(vm, key, node)
+        indices = checked_indices(vm, key, node, self)
         kernel = vm.context.kernel
         for part in key.members() if type(key) is Seq else (key,):
             if not part.is_array and type(part) is not Union:

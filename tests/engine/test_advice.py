@@ -12,7 +12,7 @@ def findings(tmp_path, body):
 def test_a_function_s_only_data_is_not_marked_static(tmp_path):
     [finding] = findings(tmp_path, "@jax.jit\ndef relu(x):\n    return x if x > 0 else 0.0\n")
     assert "jnp.where" in finding.help and "static" not in finding.help
-    assert finding.fix is None
+    assert [edit.content for edit in finding.fix.edits] == ["jnp.where(x > 0, x, 0.0)"]
 
 
 def test_a_size_that_a_loop_passes_too_is_not_marked_static(tmp_path):

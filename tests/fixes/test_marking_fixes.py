@@ -126,7 +126,7 @@ def test_the_repairs_of_one_finding_make_one_fix():
     assert fixed(program, *repairs) == f'{HEAD}@partial(jax.jit, static_argnames=("m", "n")){BODY}'
     assert plan(program, *repairs).applicability == "unsafe"
     assert plan(program, repairs[1]).applicability == "safe"
-    assert plan(program, *repairs, repair("list-to-tuple", "jnp.zeros")) is None
+    assert plan(program, *repairs, repair("load-ref", "jnp.zeros")) is None
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,7 @@ def trace_branches(vm: Machine, name: str, branches: Sequence[Value], choice: Va
 
     def run(branch: Value) -> Value:
         boundary = Boundary(vm, name, branch, operands, stages=True)
+        boundary.trace.selector = choice
         return boundary.leave(boundary.run(operands.map(boundary.traced)), adjust=partial(_chosen_by, choice))
 
     fork = vm.latest_fork

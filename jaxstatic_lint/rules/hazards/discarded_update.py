@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from jaxstatic_lint.rules.advice.remedy import repair_at
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import is_test, written
 from jaxstatic_lint.tracing.events import UpdateDiscarded
@@ -19,7 +20,9 @@ def check(event: UpdateDiscarded, surroundings: Surroundings) -> Draft | None:
     )
     array = written(site, at.value) if at else "the array"
     message = f"the result of `.at[...].{event.method}` is dropped, so {array} does not change"
-    return Draft(site, message, "returns an updated copy", f"assign the result to {array}")
+    draft = Draft(site, message, "returns an updated copy", f"assign the result to {array}")
+    draft.repairs = repair_at("assign-update", site, site.statement)
+    return draft
 
 
 def _ends_cell(event: UpdateDiscarded) -> bool:

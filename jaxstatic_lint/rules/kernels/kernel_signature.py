@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import Site
+from jaxstatic_lint.rules.advice.remedy import repair_at
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import named
 from jaxstatic_lint.tracing.events import KernelReturns, WrongArity
@@ -36,4 +37,6 @@ def check_arity(event: WrongArity, surroundings: Surroundings) -> Draft | None:
 def check_return(event: KernelReturns, surroundings: Surroundings) -> Draft | None:
     message = f"kernel {named(event.site.function)} returns a value"
     advice = "store the result in the output's Ref: `out_ref[...] = value`"
-    return Draft(event.site, message, "a kernel must return None", advice, raising=[event.call])
+    draft = Draft(event.site, message, "a kernel must return None", advice, raising=[event.call])
+    draft.repairs = repair_at("store-result", event.site, event.site.statement)
+    return draft

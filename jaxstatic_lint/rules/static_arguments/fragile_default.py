@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import Event
+from jaxstatic_lint.rules.advice.marking import marking_repair
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
-from jaxstatic_lint.rules.remedies import marking_repair
 from jaxstatic_lint.rules.wording import named, traced_function
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import TracedStatic, Untraceable, ValueNeeded

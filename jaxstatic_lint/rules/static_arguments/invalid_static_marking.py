@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from difflib import get_close_matches
 
+from jaxstatic_lint.engine import BoundMethod
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.libraries.jax.jit import Jit
+from jaxstatic_lint.rules.advice.parameters import is_only_data, is_used_as_array
+from jaxstatic_lint.rules.advice.remedy import repair_at
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import named, quoted, shown
 from jaxstatic_lint.tracing.events import InvalidMarking
+from jaxstatic_lint.tracing.transformed import Transformed
 
 
 @rule("JXS103", InvalidMarking)
@@ -38,13 +42,29 @@ def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
         draft.help = (
             f"{positions or 'it has no positions'}; mark keyword-only parameters with `static_argnames`"
         )
+        if isinstance(jitted.function, BoundMethod) and marking == count:
+            draft.help = f"`self` is already bound, so count without it: {positions}"
+            draft.repairs = repair_at("renumber-static", event.site, event.site.node)
     elif signature is not None:
         draft.message = f"`static_argnames` names {word}, which is not a parameter of {function}"
-        _suggest(draft, str(marking), [p.name for p in signature.parameters if p.by_keyword], jitted)
+        names = [p.name for p in signature.parameters if p.by_keyword]
+        _suggest(
+            draft,
+            str(marking),
+            [name for name in names if not _takes_array(jitted, name, surroundings)],
+            jitted,
+        )
     return draft
 
 
-def _suggest(draft: Draft, wrong: str, names: list[str], jitted: object) -> None:
+def _takes_array(jitted: Transformed, name: str, surroundings: Surroundings) -> bool:
+    function = jitted.source_function
+    is_given = function is not None and (function.node, name) in surroundings.given_arrays
+    return is_given or is_used_as_array(function, name)
+
+
+def _suggest(draft: Draft, wrong: str, names: list[str], jitted: Transformed) -> None:
+    """`names` are the parameters that could be static."""
     marked = jitted.marking.parameters() if isinstance(jitted, Jit) else set()
     close = get_close_matches(wrong, [name for name in names if name not in marked], 2)
     if "," in wrong:
@@ -52,8 +72,12 @@ def _suggest(draft: Draft, wrong: str, names: list[str], jitted: object) -> None
     elif close:
         draft.help = f"did you mean `{close[0]}`?"
         target = draft.site.source.span(draft.site.node)
-        draft.repairs = [Repair("rename-static", target, wrong, replacement=close[0], safe=len(close) == 1)]
+        # A caller out of sight may pass an array for a parameter that is only computed with.
+        is_sure = len(close) == 1 and not is_only_data(jitted.source_function, close[0])
+        draft.repairs = [Repair("rename-static", target, wrong, replacement=close[0], safe=is_sure)]
     else:
         draft.help = (
-            f"its parameters are {', '.join(f'`{name}`' for name in names)}" if names else "remove the name"
+            f"remove the name, or use one of {', '.join(f'`{name}`' for name in names)}"
+            if names
+            else "remove the name"
         )

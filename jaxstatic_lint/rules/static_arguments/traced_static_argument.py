@@ -2,21 +2,64 @@
 
 from __future__ import annotations
 
-from jaxstatic_lint.engine import Site
+import ast
+
+from jaxstatic_lint.engine import Site, Slot
+from jaxstatic_lint.rules.advice.holders import argument_of
+from jaxstatic_lint.rules.advice.marking import marking_repair
+from jaxstatic_lint.rules.advice.parameters import is_only_data
+from jaxstatic_lint.rules.advice.recursion import AS_LOOP, traced_branches, with_python_branches
+from jaxstatic_lint.rules.advice.remedy import Remedy
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
-from jaxstatic_lint.rules.remedies import Remedy, cause_of, make_static
+from jaxstatic_lint.rules.remedies import cause_of, make_static
 from jaxstatic_lint.rules.wording import parameter, traced_function, written
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import TracedStatic, ValueNeeded
 from jaxstatic_lint.tracing.provenance import Trace
 
 
-def draft_of(site: Site, name: str, trace: Trace, value: Array, surroundings: Surroundings) -> Draft:
+def _is_recursion(trace: Trace) -> bool:
+    node = trace.function and trace.function.node
+    return any(site.function and site.function.node is node for site in trace.site.chain())
+
+
+def _remedy(name: str, slot: Slot | None, trace: Trace, value: Array, surroundings: Surroundings) -> Remedy:
+    quoted, function = parameter(name, slot), trace.function
+    remedy = make_static(value, surroundings, needs_hash=True)
+    if function is not None and _is_recursion(trace):
+        remedy = remedy or Remedy(f"compute {quoted} with plain Python, from static values only", [])
+        has_exit = any(isinstance(node, ast.If | ast.IfExp) for node in ast.walk(function.node))
+        if has_exit or not (branches := traced_branches(function, trace.enclosing)):
+            return remedy
+        # Either half alone ends in a `RecursionError`.
+        branching = with_python_branches(branches)
+        repairs = [*remedy.repairs, *branching.repairs] if remedy.repairs and branching.repairs else []
+        return Remedy(f"{remedy.help}, and {branching.help}; or {AS_LOOP}", repairs)
+    if remedy is not None:
+        return remedy
+    option = "`nondiff_argnums`" if trace.short_name == "custom_vjp" else "the static arguments"
+    if is_only_data(function, name) or trace.short_name == "custom_vjp":
+        repairs = (
+            marking_repair("unmark-static", trace, name)
+            if isinstance(argument_of(trace, slot), Array)
+            else []
+        )
+        return Remedy(f"remove {quoted} from {option}", repairs)
+    if any(root.trace.short_name == "vmap" for root in value.roots):
+        source = f"pass a Python value for {quoted}, with `in_axes=None`, or loop over its values"
+    else:
+        source = f"compute {quoted} from static values only"
+    return Remedy(f"{source}; unmark it only if no shape or Python branch depends on it", [])
+
+
+def draft_of(
+    site: Site, declared: str, slot: Slot | None, trace: Trace, value: Array, surroundings: Surroundings
+) -> Draft:
+    name = parameter(declared, slot)
     message = (
         f"{written(site)} is traced, but is passed to static parameter {name} of {traced_function(trace)}"
     )
-    otherwise = f"remove {name} from the static arguments, or compute it from static values only"
-    remedy = make_static(value, surroundings) or Remedy(otherwise, [])
+    remedy = _remedy(declared, slot, trace, value, surroundings)
     draft = Draft(
         site, message, "must be a hashable Python value", remedy.help, value.roots or value.tangents
     )
@@ -25,6 +68,8 @@ def draft_of(site: Site, name: str, trace: Trace, value: Array, surroundings: Su
     if trace.short_name != "custom_vjp":
         draft.raises_text = "ValueError: Non-hashable static arguments are not supported"
     draft.repairs, draft.cause = remedy.repairs, cause_of(value, surroundings)
+    if trace.function is not None and _is_recursion(trace):
+        draft.cause = frozenset({("static", trace.function.node, name), ("recursion", trace.function.node)})
     return draft
 
 
@@ -32,9 +77,7 @@ def draft_of(site: Site, name: str, trace: Trace, value: Array, surroundings: Su
 def check(event: TracedStatic, surroundings: Surroundings) -> Draft | None:
     if event.entry.fragile or not isinstance(event.value, Array):
         return None
-    return draft_of(
-        event.site, parameter(event.parameter, event.slot), event.trace, event.value, surroundings
-    )
+    return draft_of(event.site, event.parameter, event.slot, event.trace, event.value, surroundings)
 
 
 @rule("JXS102", ValueNeeded)
@@ -45,6 +88,6 @@ def check_use(event: ValueNeeded, surroundings: Surroundings) -> Draft | None:
         return None
     outer = event.value.provenance._replace(roots=root.outer, is_direct=root.is_outer_direct)
     value = event.value.with_provenance(outer)
-    draft = draft_of(root.site, parameter(root.name, root.slot), root.trace, value, surroundings)
+    draft = draft_of(root.site, root.name, root.slot, root.trace, value, surroundings)
     draft.raising, draft.raises = [root.site, event.site], ("ValueError", *event.raises)
     return draft

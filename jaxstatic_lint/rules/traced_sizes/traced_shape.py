@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from jaxstatic_lint.rules.advice.on_tracers import FIXED_SIZE
+from jaxstatic_lint.rules.advice.remedy import Remedy
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.remedies import is_ordinary, traced_draft
 from jaxstatic_lint.rules.wording import shown, written
@@ -17,8 +19,7 @@ def check(event: ValueNeeded, surroundings: Surroundings) -> Draft | None:
     )
     role = "the shape" if is_shape else f"`{event.parameter}`"
     message = f"traced value {written(event.site)} sets {role} of `{shown(event.consumer)}`"
-    otherwise = "take it from an array's `.shape` or a static value, or use a fixed size and mask the rest"
-    draft = traced_draft(event, surroundings, message, "must be known while tracing", otherwise)
+    draft = traced_draft(event, surroundings, message, "must be known while tracing", Remedy(FIXED_SIZE, []))
     draft.raises_text = event.raises[0]
     if is_shape and event.raises == ("TypeError",):
         draft.raises_text = "TypeError: Shapes must be 1D sequences of concrete values"
