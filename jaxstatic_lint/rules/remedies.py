@@ -144,7 +144,9 @@ def _is_the_data(event: ValueNeeded) -> bool:
 def _is_setting(value: Array) -> bool:
     """Whether it comes from flags and counts, which take few values, unlike measurements."""
     given = (argument_of(root.trace, root.slot) for root in value.roots if root.kind == "argument")
-    kinds = (one.aval.kind if isinstance(one, Array) else kind_of(one) for one in given if type(one) is not Seq)
+    kinds = (
+        one.aval.kind if isinstance(one, Array) else kind_of(one) for one in given if type(one) is not Seq
+    )
     return all(kind in ("bool", "int", "str") for kind in kinds)
 
 
