@@ -14,6 +14,7 @@ from jaxstatic_lint.engine.runner import Runner
 from jaxstatic_lint.engine.stdlib.expectations import call_unknown_method, expect_failure, is_expectation
 from jaxstatic_lint.engine.stdlib.logs import is_logging_call
 from jaxstatic_lint.engine.stdlib.standard_library import namespace, transparent_decorator
+from jaxstatic_lint.engine.values import formulas, integers
 from jaxstatic_lint.engine.values.arguments import Args, AssumedCall, Parameter, Signature, Slot
 from jaxstatic_lint.engine.values.base import (
     BOTH_WAYS,
@@ -48,6 +49,7 @@ from jaxstatic_lint.engine.values.base import (
 )
 from jaxstatic_lint.engine.values.containers import Dict, Entries, Many, Seq, constants
 from jaxstatic_lint.engine.values.heap import Cells, Heap, Mutable, OnEveryPath
+from jaxstatic_lint.engine.values.integers import Origin
 from jaxstatic_lint.engine.values.objects import (
     BoundMethod,
     CallableValue,
@@ -126,6 +128,7 @@ __all__ = [
     "Mutable",
     "Native",
     "OnEveryPath",
+    "Origin",
     "Parameter",
     "Partial",
     "Raised",
@@ -150,9 +153,11 @@ __all__ = [
     "content_of",
     "expect_failure",
     "flag",
+    "formulas",
     "from_truth",
     "get_attribute",
     "get_item",
+    "integers",
     "is_abstract",
     "is_expectation",
     "is_logging_call",

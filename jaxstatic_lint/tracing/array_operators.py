@@ -16,8 +16,8 @@ from jaxstatic_lint.engine import (
     kind_of,
     truth_of,
 )
-from jaxstatic_lint.tracing import arrays
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
+from jaxstatic_lint.tracing import arrays, mismatches, operator_avals
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import MAX_ROOTS
 
 if TYPE_CHECKING:
@@ -56,10 +56,10 @@ def operate(
             array.needed(vm, node, ("TypeError",), "conversion", "repeat")
         return UNKNOWN
     if array.is_numpy and not isinstance(other, arrays.Array):
-        return _as_numpy(array, other, kind) if is_numeric else UNKNOWN
+        return _as_numpy(vm, kind, array, other, node, flipped) if is_numeric else UNKNOWN
     if array.is_numpy and isinstance(other, arrays.Array):
         return (
-            _as_numpy(array, other, kind)
+            _as_numpy(vm, kind, array, other, node, flipped)
             if other.is_numpy
             else other.operate(vm, operator, array, node, not flipped)
         )
@@ -70,12 +70,12 @@ def operate(
     forms = [operand.form for operand in operands]
     is_sure = max(forms) == arrays.ARRAY and min(forms) >= arrays.LEAF and (is_numeric or not flipped)
     is_sure = is_sure or (other_kind == "float" and array.form >= arrays.LEAF)
-    aval = ANY_AVAL if kind is ast.MatMult or kind is ast.In else _broadcast(array, other)
+    aval = _result(vm, kind, array, other, node, flipped)
     is_mask = is_numeric and other_kind != "int" and all(o.aval.kind == "bool" for o in operands)
     if isinstance(operator, ast.cmpop) or (
         is_mask and (kind in _LOGICAL or (kind is ast.Mult and len(operands) == 2))
     ):
-        aval = aval.with_dtype("bool")
+        aval = aval.with_dtype("bool", False)
     form = arrays.ARRAY if is_sure else arrays.LEAF
     is_direct = all(o.is_direct or not o.roots for o in operands) and any(o.roots for o in operands)
     result = arrays.derive(vm, operands, node, "", kind in _SMOOTH, aval=aval, form=form, is_direct=is_direct)
@@ -90,25 +90,27 @@ def _compared(array: arrays.Array, vm: Machine, other: Value | None, node: ast.A
     return arrays.derive(vm, operands, node, "", False, aval=Aval(dtype="bool"), form=form, is_direct=False)
 
 
-def _broadcast(array: arrays.Array, other: Value | None) -> Aval:
-    mine = array.aval
-    theirs = other.aval if isinstance(other, arrays.Array) else ANY_AVAL
-    if other is None or kind_of(other) in NUMBER_KINDS or other is array or theirs.rank == 0:
-        return ANY_AVAL.with_shape_of(mine)
-    if mine.rank == 0 or (mine.rank and mine.sizes is theirs.sizes and not theirs.is_open):
-        return ANY_AVAL.with_shape_of(theirs)
-    return SOME_AXES if mine.has_axes or theirs.has_axes else ANY_AVAL
+def _result(
+    vm: Machine, kind: type, array: arrays.Array, other: Value | None, node: ast.AST, flipped: bool
+) -> Aval:
+    if kind is ast.In:
+        return ANY_AVAL
+    values = (array,) if other is None else (other, array) if flipped else (array, other)
+    try:
+        return operator_avals.result(vm, kind, values, array.is_numpy)
+    except mismatches.Refusal as refusal:
+        mismatches.report(vm, node, operator_avals.SIGNS[kind], refusal)
+        return ANY_AVAL
 
 
-def _as_numpy(array: arrays.Array, other: Value | None, kind: type) -> Value:
+def _as_numpy(
+    vm: Machine, kind: type, array: arrays.Array, other: Value | None, node: ast.AST, flipped: bool
+) -> Value:
     """NumPy gives a scalar unless an operand has axes."""
     if kind is ast.In:
         return UNKNOWN
-    aval = _broadcast(array, other)
-    if kind is ast.MatMult or not aval.has_axes:
-        return arrays.numpy_array(array.born, form=arrays.LEAF)
-    is_mask = issubclass(kind, ast.cmpop) or (kind is ast.Invert and array.aval.kind == "bool")
-    return arrays.numpy_array(array.born, aval.with_dtype("bool") if is_mask else aval)
+    aval = _result(vm, kind, array, other, node, flipped)
+    return arrays.numpy_array(array.born, aval, arrays.ARRAY if aval.has_axes else arrays.LEAF)
 
 
 def _combined_tree(array: arrays.Array, vm: Machine, other: Value | None, node: ast.AST) -> Value:

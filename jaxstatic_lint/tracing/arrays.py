@@ -31,7 +31,7 @@ from jaxstatic_lint.engine import (
     words,
 )
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import array_operators, events, indexing
+from jaxstatic_lint.tracing import array_operators, dtypes, events, indexing
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
 from jaxstatic_lint.tracing.table import ARRAY_METHODS
@@ -220,7 +220,7 @@ class Array(Value):
                 else ELEMENT_COUNT
             )
         if name == "dtype":
-            return static("", False)
+            return dtypes.DType(self.aval.dtype) if self.aval.dtype else static("", False)
         if self.form < LEAF and name in ("items", "values"):
             return Method(self, "jax.Array." + name)
         if self.is_numpy and name in _VIEWS:

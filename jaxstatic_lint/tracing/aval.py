@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from jaxstatic_lint.engine import SIZE, Value
+from jaxstatic_lint.engine import SIZE
+from jaxstatic_lint.tracing import dtypes
+from jaxstatic_lint.tracing.sizes import MAX_RANK, Size, spelt, surely_equal
 
-#: The length of an axis: a `Const`, or a `Static` integer. `SIZE` is one of which nothing is known.
-Size = Value
-
-_KINDS = ("bool", "uint", "int", "float", "complex", "key")
+__all__ = ["ANY_AVAL", "SCALAR", "SOME_AXES", "VECTOR", "Aval", "Size"]
 
 
 class Aval(NamedTuple):
     """Each part may be unknown. While it `is_open`, any number of further axes stand before `sizes`.
 
     `dtype` is a name such as "float32", or only a kind such as "float", or "" if unknown.
+    See `sizes` and `dtypes` for the parts, `shapes` for broadcasting, and `operands.aval_of` to get one.
     """
 
     sizes: tuple[Size, ...] = ()
@@ -40,11 +40,21 @@ class Aval(NamedTuple):
     @property
     def kind(self) -> str:
         """ "bool", "int", "float", "complex" or "key"; "" if unknown."""
-        kind = next((kind for kind in _KINDS if kind in self.dtype), "")
-        return "int" if kind == "uint" else kind
+        return dtypes.kind(self.dtype)
+
+    def describe(self) -> str:
+        """As in `f32[batch, 128]`, `float[..., ?]` or `[3]`."""
+        parts = ["..."] * self.is_open + [spelt(size) for size in self.sizes]
+        return f"{dtypes.spelt(self.dtype)}[{', '.join(parts)}]"
+
+    def __str__(self) -> str:
+        return f"`{self.describe()}`"
 
     def with_shape(self, shape: Iterable[Size] | None) -> Aval:
-        return Aval(() if shape is None else tuple(shape), shape is None, self.dtype, self.is_weak)
+        sizes = () if shape is None else tuple(shape)
+        if len(sizes) > MAX_RANK:
+            return self.without_shape()
+        return Aval(sizes, shape is None, self.dtype, self.is_weak)
 
     def with_shape_of(self, other: Aval) -> Aval:
         return Aval(other.sizes, other.is_open, self.dtype, self.is_weak)
@@ -56,16 +66,16 @@ class Aval(NamedTuple):
         return self.with_shape(None)
 
     def without_first_axis(self) -> Aval:
-        return self.with_shape(self.sizes[1:] if self.rank else None)
+        return Aval(self.sizes[1:], self.is_open or not self.sizes, self.dtype, self.is_weak)
 
     def joined(self, other: Aval) -> Aval:
         """What is true of both."""
         pairs = zip(reversed(self.sizes), reversed(other.sizes), strict=False)
-        sizes = [one if one.equality_key() == two.equality_key() else SIZE for one, two in pairs]
+        sizes = [one if surely_equal(one, two) else SIZE for one, two in pairs]
         return Aval(
             tuple(reversed(sizes)),
             self.rank is None or self.rank != other.rank,
-            self.dtype if self.dtype == other.dtype else self.kind if self.kind == other.kind else "",
+            dtypes.common(self.dtype, other.dtype),
             self.is_weak if self.is_weak == other.is_weak else None,
         )
 

@@ -29,10 +29,11 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import NUMERIC, declared
 from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, TREE, Array
-from jaxstatic_lint.tracing.aval import SCALAR, Aval
+from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import LibraryTree
 from jaxstatic_lint.tracing.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
+from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import MAX_ROOTS, Passed, Provenance, Root, Trace
 from jaxstatic_lint.tracing.pytrees import (
     is_plain_class,
@@ -51,13 +52,13 @@ def as_array(vm: Machine, leaf: Value) -> Array | None:
     """A JAX array for a number, an array or an unknown pytree; None for anything else."""
     if isinstance(leaf, Array):
         form, provenance = ARRAY if leaf.is_numpy else leaf.form, leaf.provenance._replace(leak=None)
-        return Array(leaf.born, leaf.aval, form, provenance, False, leaf.identity)
+        return Array(leaf.born, aval_of(vm, leaf), form, provenance, False, leaf.identity)
     kind = kind_of(leaf)
     if kind in NUMBER_KINDS:
         if not getattr(leaf, "doubtful", False):
-            return Array(vm.heap.clock, SCALAR.with_dtype(kind))
+            return Array(vm.heap.clock, aval_of(vm, leaf))
         # An annotation such as `float` is often put on arrays too, and `bool` on masks.
-        return Array(vm.heap.clock, Aval(dtype="" if kind == "float" else kind), LEAF)
+        return Array(vm.heap.clock, Aval(dtype="bool" if kind == "bool" else ""), LEAF)
     if type(leaf) is Unknown:
         form = LEAF if leaf is NUMERIC or leaf.unhashable else TREE
         return Array(vm.heap.clock, form=form, token=None if leaf is UNKNOWN or leaf is NUMERIC else leaf)
@@ -296,6 +297,8 @@ def refined(vm: Machine, tree: Array, annotation: ast.expr, scope: Scope) -> Val
             return UNKNOWN if depth else tree
         part = tree.part(shaped.form) if depth else tree.with_form(max(shaped.form, tree.form))
         is_direct = tree.is_direct and not is_declared_array(leaf) and type(model) is not Instance
-        return part.with_aval(part.aval.with_dtype(shaped.aval.dtype)).with_directness(is_direct)
+        return part.with_aval(
+            part.aval if part.aval.dtype else part.aval.with_dtype(shaped.aval.dtype)
+        ).with_directness(is_direct)
 
     return map_leaves(vm, model, change, annotation)

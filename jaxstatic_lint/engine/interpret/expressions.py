@@ -27,6 +27,7 @@ from jaxstatic_lint.engine.values.base import (
     from_truth,
 )
 from jaxstatic_lint.engine.values.containers import MAX_ITEMS, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.values.integers import Origin
 from jaxstatic_lint.engine.values.objects import External, Imported
 
 
@@ -41,6 +42,8 @@ def _name(vm: Machine, node: ast.Name) -> Value:
 
 
 def _constant(vm: Machine, node: ast.Constant) -> Value:
+    if type(node.value) is int:
+        return Const(node.value, Origin(vm.frame.scope.source, node))
     return NONE if node.value is None else Const(node.value)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.values import integers
 from jaxstatic_lint.engine.values.arguments import Args
 from jaxstatic_lint.engine.values.base import (
     BOTH_WAYS,
@@ -92,7 +93,10 @@ def unary(vm: Machine, operator: ast.AST, operand: Value, node: ast.AST) -> Valu
         )
         return Const(_FOLDS[type(operator)][0](operand.value)) if is_valid else UNKNOWN
     if type(operand) is Static:
-        return operand
+        if operand.formula is None or type(operator) is ast.UAdd:
+            return operand
+        offset = Const(-1 if type(operator) is ast.Invert else 0)
+        return integers.calculated(ast.Sub, offset, operand) or static("int", operand.doubtful)
     if type(operand) is Union:
         return vm.each(operand, lambda option: unary(vm, operator, option, node))
     return operand.operate(vm, operator, None, node, False)
@@ -117,7 +121,9 @@ def binary(vm: Machine, operator: ast.AST, left: Value, right: Value, node: ast.
     if type(left) is Const and type(right) is Const:
         try:
             if _is_affordable(operator, left.value, right.value):
-                return Const(_FOLDS[type(operator)][0](left.value, right.value))
+                result = _FOLDS[type(operator)][0](left.value, right.value)
+                is_written = type(result) is int and type(node) is ast.BinOp
+                return Const(result, integers.Origin(vm.frame.scope.source, node) if is_written else None)
         except (ArithmeticError, TypeError, ValueError):
             return UNKNOWN
     if isinstance(operator, ast.cmpop):
@@ -142,6 +148,8 @@ def _on_scalars(operator: ast.AST, left: Value, right: Value) -> Value:
     kinds = (kind_of(left), kind_of(right))
     if not all(type(side) is Const or type(side) is Static for side in (left, right)):
         return UNKNOWN
+    if kinds == ("int", "int") and (result := integers.calculated(type(operator), left, right)):
+        return result
     kind = ""
     if kinds[0] in NUMBER_KINDS and kinds[1] in NUMBER_KINDS:
         kind = "float" if "float" in kinds or type(operator) is ast.Div else "int"
@@ -201,6 +209,11 @@ def _overloaded(vm: Machine, operator: ast.AST, left: Value, right: Value, node:
 
 
 def _compare(vm: Machine, operator: ast.AST, left: Value, right: Value, node: ast.AST) -> Truth:
+    if (difference := integers.difference(left, right)) is not None:
+        return truth_of(_FOLDS[type(operator)][0](difference, 0))
+    for side in (left, right):
+        for member in side.members() if type(side) is Seq else (side,):
+            integers.withdraw_promises(member)
     if type(operator) is ast.Eq:
         return _equals(vm, left, right, node)
     if type(operator) is ast.NotEq:

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxstatic_lint.engine.interpret.machine import Machine
     from jaxstatic_lint.engine.values.arguments import Args, Signature
+    from jaxstatic_lint.engine.values.formulas import Formula
+    from jaxstatic_lint.engine.values.integers import Origin
     from jaxstatic_lint.engine.values.objects import Scope
 
 
@@ -159,11 +161,16 @@ class Static(Value):
     """A plain Python value of unknown content. `kind` is its type's name, if known.
 
     One that is not `doubtful` varies with shapes or loop counters, so tests on it go both ways.
+    An integer may have a `formula`, by which it is equal to others.
     """
 
-    __slots__ = ("doubtful", "kind")
+    __slots__ = ("doubtful", "formula", "kind", "origin")
 
-    def __init__(self, kind: str, doubtful: bool) -> None:
+    def __init__(
+        self, kind: str, doubtful: bool, formula: Formula | None = None, origin: Origin | None = None
+    ) -> None:
+        self.formula = formula
+        self.origin = origin
         self.kind = kind
         self.doubtful = doubtful
 
@@ -177,7 +184,7 @@ class Static(Value):
         return FALSE if self.kind else UNDECIDED
 
     def equality_key(self) -> object:
-        return self
+        return self.formula or self
 
 
 _STATICS = {
@@ -192,10 +199,13 @@ def static(kind: str = "", doubtful: bool = True) -> Static:
 
 
 class Const(Value):
-    __slots__ = ("value",)
+    """An integer may know its `origin`, which only messages use."""
 
-    def __init__(self, value: Any) -> None:
+    __slots__ = ("origin", "value")
+
+    def __init__(self, value: Any, origin: Origin | None = None) -> None:
         self.value = value
+        self.origin = origin
 
     def truth(self, vm: Machine, node: ast.AST) -> Truth:
         return TRUE if self.value else FALSE

@@ -96,6 +96,8 @@ class Joiner:
                 return a
             if not kinds <= {"int", "float"}:
                 return None
+        if type(a) is Static and type(b) is Static and a.formula is not None and a.formula == b.formula:
+            return a
         if "NoneType" in kinds:
             return None
         kind = "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else ""

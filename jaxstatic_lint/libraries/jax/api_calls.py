@@ -25,7 +25,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax import independence, keys
 from jaxstatic_lint.libraries.jax.result_shapes import literal_dtype, result_shape
-from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing import dtypes, events
 from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
@@ -279,6 +279,8 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
     elif short == "full_like" and vm.context.kernel is not None:
         operands = _arrays_in(args.positional[1:])
     aval = result_shape(vm, short, entry, args).with_dtype(_result_dtype(vm, short, entry, args, dtype))
+    if exact := dtypes.named(dtype) or ("float64" if short in ("zeros", "ones") and dtype is None else ""):
+        aval = aval.with_dtype(dtypes.canonical(exact, dtypes.x64(vm)), False)
     if passed:
         return Array(vm.heap.clock, aval)
     # An unknown argument may be a tracer, and then plain Python cannot stand in for this call.

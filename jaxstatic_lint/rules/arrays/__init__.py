@@ -1,0 +1,1 @@
+"""JXS8xx: shapes, dtypes and JAX's API."""

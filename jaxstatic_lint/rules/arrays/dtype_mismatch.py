@@ -1,0 +1,18 @@
+"""JXS802: an operation rejects this dtype."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.rules.wording import shown
+from jaxstatic_lint.tracing.mismatches import DtypeMismatch
+
+
+@rule("JXS802", DtypeMismatch)
+def check(event: DtypeMismatch, surroundings: Surroundings) -> Draft | None:
+    if event.entry.fragile:
+        return None
+    message = f"`{shown(event.operation)}` {event.problem}"
+    advice = event.advice or "convert the operand with `.astype(...)`"
+    draft = Draft(event.site, message, "wrong dtype", advice)
+    draft.raises_text = " or ".join(event.raises)
+    return draft

@@ -1,0 +1,33 @@
+"""Words for where a size came from."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from jaxstatic_lint.engine import Origin, Site
+from jaxstatic_lint.rules.wording import quoted
+from jaxstatic_lint.tracing.sizes import Size, origin_of, spelt
+
+
+def size_notes(sizes: Iterable[Size]) -> list[tuple[str, Site, str]]:
+    """Steps for a draft's `notes`, such as "`4` is `cfg.heads`" at the place where the 4 is written."""
+    notes = []
+    for size in sizes:
+        if (origin := origin_of(size)) is not None:
+            name = _name_of(origin)
+            text = f"`{spelt(size)}` is {quoted(name)}" if name else f"`{spelt(size)}` comes from here"
+            notes.append(("size set here", Site(origin.source, origin.node, origin.node, None, None), text))
+    return notes
+
+
+def _name_of(origin: Origin) -> str:
+    node = origin.node
+    if origin.alias is not None or isinstance(node, ast.BinOp):
+        return ast.unparse(origin.alias or node)
+    for parent in ast.walk(origin.source.tree):
+        if isinstance(parent, ast.keyword) and parent.value is node:
+            return parent.arg or ""
+        if isinstance(parent, ast.Assign | ast.AnnAssign) and parent.value is node:
+            return ast.unparse(parent.targets[0] if isinstance(parent, ast.Assign) else parent.target)
+    return ""

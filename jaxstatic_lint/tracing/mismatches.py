@@ -1,0 +1,85 @@
+"""Operands that do not fit an operation: the events, and the ways to emit them.
+
+A model calls `wrong_shape` or `wrong_dtype`. A rule that is a pure function of avals raises `Refusal`
+instead, and its caller hands that to `report`. Either way, give a result of unknown shape afterwards,
+so that one cause gives one finding.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine import Event
+from jaxstatic_lint.tracing.sizes import Size
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+
+@dataclass(eq=False)
+class Mismatch(Event):
+    """`operation` is a dotted name or an operator's sign, and `problem` goes on from it to make a sentence.
+
+    `sizes` are those that conflict: the rule says where each came from. `advice` may be empty.
+    """
+
+    operation: str
+    problem: str
+    sizes: tuple[Size, ...] = ()
+    advice: str = ""
+
+
+@dataclass(eq=False)
+class ShapeMismatch(Mismatch):
+    pass
+
+
+@dataclass(eq=False)
+class DtypeMismatch(Mismatch):
+    pass
+
+
+class Refusal(Exception):
+    """The operation surely raises. `raises` holds the names of the possible classes, with spaces between."""
+
+    event: type[Mismatch] = ShapeMismatch
+
+    def __init__(self, raises: str, problem: str, sizes: Iterable[Size] = (), advice: str = "") -> None:
+        self.raises = raises
+        self.problem = problem
+        self.sizes = tuple(sizes)
+        self.advice = advice
+
+
+class DtypeRefusal(Refusal):
+    event = DtypeMismatch
+
+
+def report(vm: Machine, node: ast.AST, operation: str, refusal: Refusal) -> None:
+    raises = tuple(refusal.raises.split())
+    vm.emit(refusal.event(vm.site(node), raises, operation, refusal.problem, refusal.sizes, refusal.advice))
+
+
+def wrong_shape(
+    vm: Machine,
+    node: ast.AST,
+    raises: str,
+    operation: str,
+    problem: str,
+    sizes: Sequence[Size] = (),
+    advice: str = "",
+) -> None:
+    """As in `wrong_shape(vm, node, "TypeError", "flax.nnx.Linear", f"takes 4 features, not {x}", (a, b))`.
+
+    An `Aval` formats itself as `f32[batch, 128]`, backticks included.
+    """
+    report(vm, node, operation, Refusal(raises, problem, sizes, advice))
+
+
+def wrong_dtype(
+    vm: Machine, node: ast.AST, raises: str, operation: str, problem: str, advice: str = ""
+) -> None:
+    report(vm, node, operation, DtypeRefusal(raises, problem, (), advice))

@@ -1,0 +1,64 @@
+"""The aval of any value that may stand for an array: numbers, nested lists, NumPy's arrays and JAX's."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from jaxstatic_lint.engine import NUMBER_KINDS, SIZE, Const, Seq, Union, Value, kind_of
+from jaxstatic_lint.tracing import arrays, dtypes, shapes
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.mismatches import Refusal
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+MAX_NESTING = 5
+
+
+def aval_of(vm: Machine, value: Value | None) -> Aval:
+    """As JAX sees it: NumPy's float64 is float32 unless x64 is on. `ANY_AVAL` for what is not known."""
+    try:
+        return described(value, dtypes.x64(vm))
+    except Refusal:
+        return ANY_AVAL
+
+
+def described(value: Value | None, is_x64: bool | None, depth: int = 0) -> Aval:
+    """Like `aval_of`, but raises `Refusal` for a ragged list."""
+    if isinstance(value, arrays.Array):
+        aval = value.aval
+        if not value.is_numpy:
+            return aval
+        return aval.with_dtype(dtypes.canonical(aval.dtype, is_x64), False if aval.dtype else None)
+    if value is None or depth > MAX_NESTING:
+        return ANY_AVAL
+    if (kind := kind_of(value)) in NUMBER_KINDS:
+        # An annotation such as `float` is often put on arrays and integers too.
+        if getattr(value, "doubtful", False):
+            return ANY_AVAL
+        return Aval((), False, dtypes.default(kind, is_x64), kind != "bool")
+    if type(value) is Union:
+        return reduce(Aval.joined, (described(option, is_x64, depth + 1) for option in value.options))
+    if type(value) is Seq and value.kind in ("list", "tuple"):
+        return _of_sequence(value, is_x64, depth)
+    if type(value) is Const and type(value.value) is range and not value.value[1 << 60 :]:
+        return Aval((value.length(),), False, dtypes.default("int", is_x64) if value.value else "", False)
+    return ANY_AVAL
+
+
+def _of_sequence(sequence: Seq, is_x64: bool | None, depth: int) -> Aval:
+    rows = [described(member, is_x64, depth + 1) for member in sequence.members()]
+    if not rows:
+        return Aval((Const(0),), False, dtypes.default("float", is_x64), False)
+    row = rows[0]
+    for other in rows[1:]:
+        row = shapes.same_shape(row, other, shapes.EITHER_ERROR)
+    dtype = shapes.promoted(rows, is_x64)[0]
+    if len({row.dtype for row in rows}) > 1 and any(row.is_weak is not True for row in rows):
+        # Beside arrays, Python's numbers are not always weak here.
+        dtype = dtypes.kind(dtype) if any(row.is_weak is not False for row in rows) else dtype
+    if row.is_open:
+        return Aval((SIZE,), True, dtype, None)
+    length = SIZE if sequence.items is None else Const(len(rows))
+    return Aval((length, *row.sizes), False, dtype, False)
