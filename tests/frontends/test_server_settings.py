@@ -81,3 +81,37 @@ async def test_hints_can_be_switched_and_coverage_is_answered(project):
         assert "hints.gaps: expected true or false" in editor.client.messages.pop().message
         editor.configure({"hints": {"gaps": False}})
         assert not await editor.diagnostics("deep.py")
+
+
+async def test_the_editor_s_interpreter_is_the_environment(project):
+    async def analysed_with():
+        await editor.diagnostics("a.py")
+        return log.read_text().splitlines()[-1]
+
+    def install(name, version):
+        metadata = f"{name}/lib/python3.12/site-packages/jax-{version}.dist-info/METADATA"
+        project.write({metadata: f"Version: {version}\n", f"{name}/bin/python": ""})
+
+    log = project.scratch / "versions"
+    env = project.startup(
+        "from jaxstatic_lint.analysis.analyser import Analyser\n"
+        "analyse = Analyser.analyse\n"
+        "def watched(self, path):\n"
+        f"    print(*self.options.environment.jax_version, file=open({str(log)!r}, 'a'), flush=True)\n"
+        "    return analyse(self, path)\n"
+        "Analyser.analyse = watched\n"
+    )
+    for name, version in {"set": "0.5.1", "old": "0.4.1", "new": "0.9.1"}.items():
+        install(name, version)
+    project.configure('python = "set"')
+    async with running_editor(project, env=env, options={"python": "old/bin/python"}) as editor:
+        editor.open("a.py", SHAPE)
+        assert await analysed_with() == "0 4 1"
+        editor.configure({"python": str(project.root / "new")})
+        assert await analysed_with() == "0 9 1"
+        editor.configure({"python": "later"})
+        assert await analysed_with() == "0 5 1"
+        assert "`later` does not exist" in editor.client.messages.pop().message
+        install("later", "0.7.1")
+        editor.announce("later")
+        assert await analysed_with() == "0 7 1"

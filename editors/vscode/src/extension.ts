@@ -1,5 +1,6 @@
 /** Starts the language server and keeps it running on the right interpreter. The features are the server's. */
 
+import * as readline from "node:readline";
 import * as vscode from "vscode";
 import { LanguageClient, State, type LanguageClientOptions } from "vscode-languageclient/node";
 import { confirm, confirmActions, type Finding } from "./confirm";
@@ -110,6 +111,9 @@ function hints(): unknown {
 }
 
 function clientOptions(python: string | undefined, log: vscode.LogOutputChannel): LanguageClientOptions {
+  // The client would label all that the server logs as errors.
+  const toLog = (input: NodeJS.ReadableStream) =>
+    void readline.createInterface({ input }).on("line", (line) => log.info(line));
   return {
     documentSelector: ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({
       language: "python",
@@ -117,6 +121,7 @@ function clientOptions(python: string | undefined, log: vscode.LogOutputChannel)
     })),
     initializationOptions: () => ({ python, hints: hints() }),
     outputChannel: log,
+    stdioOptions: { stdout: toLog, stderr: toLog },
     middleware: {
       handleDiagnostics(uri, diagnostics, next) {
         // The server links a code to its page's Markdown source. Show that page rendered.

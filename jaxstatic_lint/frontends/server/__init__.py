@@ -22,6 +22,8 @@ def main() -> int:
     logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="jaxstatic-lint: %(message)s")
     # pygls objects to partial changes, which notebooks always send and `documents` applies by itself.
     logging.getLogger("pygls.workspace.text_document").disabled = True
+    # It also warns whenever the editor cancels a request that has just been answered.
+    logging.getLogger("pygls.protocol.json_rpc").setLevel(logging.ERROR)
     # There is nothing to save, and pygls would wait for its reader until stdin closes.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # A stray `print` must not reach the protocol's stream.

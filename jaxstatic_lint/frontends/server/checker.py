@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import threading
@@ -18,7 +19,7 @@ from jaxstatic_lint.project.files import PRESENT, digest, fingerprint
 from jaxstatic_lint.project.patterns import ancestors
 from jaxstatic_lint.project.results import Result
 from jaxstatic_lint.project.selection import UNREADABLE
-from jaxstatic_lint.project.settings import Settings
+from jaxstatic_lint.project.settings import Settings, SettingsFinder
 
 _log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Outcome(NamedTuple):
 
     A whole workspace's facts would fill the memory, so `facts` has only those in open files, by path.
     `reached` names every file that had a fact or a fault. `mistake` is what is wrong with its settings.
+    `environment` is the key of the one that it was checked in.
     """
 
     findings: tuple[Finding, ...]
@@ -37,11 +39,16 @@ class Outcome(NamedTuple):
     reached: frozenset[str]
     coverage: Coverage
     baseline: str | None = None
+    environment: str | None = None
     mistake: str | None = None
 
 
 class Checker:
+    """`python` is the editor's interpreter. A new one takes effect at the next look at the disk."""
+
     def __init__(self) -> None:
+        self.python: str | None = None
+        self._settings_read: dict[str, str] = {}
         self._session = Session(record_facts=True)
         self._contents: dict[str, str] = {}
         self._digests: dict[str, str] = {}
@@ -60,9 +67,17 @@ class Checker:
 
     def outdated(self, outcomes: Mapping[str, Outcome], among: Iterable[str] | None) -> list[str]:
         """The files whose outcomes rest on something that has changed. Without `among`, looks at the disk."""
+        unsettled = set()
         if among is None:
             with self._turn:
+                self._session.settings = self._settings_finder()
                 self._session.refresh()
+                # A mistake can be put right anywhere: by making a folder, say.
+                unsettled = {
+                    path
+                    for path, outcome in outcomes.items()
+                    if outcome.mistake or outcome.environment not in (None, self._environment(path))
+                }
             recorded = {item for outcome in outcomes.values() for item in outcome.dependencies.items()}
         else:
             recorded = {
@@ -76,14 +91,14 @@ class Checker:
         return [
             path
             for path, outcome in outcomes.items()
-            # A mistake can be put right anywhere: by making a folder, say.
-            if (outcome.mistake and among is None) or not outcome.dependencies.items().isdisjoint(changed)
+            if path in unsettled or not outcome.dependencies.items().isdisjoint(changed)
         ]
 
     def mistake(self, path: str) -> str | None:
         """What is wrong with the file's settings now."""
         try:
             with self._turn:
+                self._session.settings.forget()
                 self._configuration(path, {})
         except UsageError as error:
             return str(error)
@@ -107,6 +122,10 @@ class Checker:
         try:
             with self._turn:
                 watched.update((name, self._fingerprint(name)) for name in (path, *candidates))
+                # The settings must be no older than the fingerprints that were just taken of them.
+                if any(self._settings_read.get(name) != watched[name] for name in candidates):
+                    self._settings_read.update((name, watched[name]) for name in candidates)
+                    self._session.settings.forget()
                 return self._check(path, watched, fixes)
         except UsageError as error:
             cause = mistake = str(error)
@@ -118,10 +137,19 @@ class Checker:
         finding = Finding(rule.code, rule.name, rule.severity, f"not checked: {cause}", "", span)
         return Outcome((finding,), watched, frozenset(), {}, frozenset(), Coverage(cause), mistake=mistake)
 
+    def _settings_finder(self) -> SettingsFinder:
+        # The user was told if the interpreter is none, and it may have been made since.
+        with contextlib.suppress(UsageError):
+            return SettingsFinder(python=self.python)
+        return SettingsFinder()
+
+    def _environment(self, path: str) -> str | None:
+        with contextlib.suppress(UsageError, OSError):
+            return self._session.settings.environment(os.path.dirname(path)).key
+        return None
+
     def _configuration(self, path: str, watched: dict[str, str]) -> tuple[Settings, Baseline | None]:
         """Adds to `watched` what the settings name. Raises `UsageError`."""
-        # The settings must be no older than the fingerprints that were just taken of them.
-        self._session.settings.forget()
         settings = self._session.settings.for_file(path)
         watched.update(
             (name, fingerprint(name)) for name in (*settings.source_roots, settings.baseline) if name
@@ -151,6 +179,7 @@ class Checker:
             frozenset(facts).union(finding.last_step.filename for finding in findings),
             Coverage(skipped) if skipped else from_notes(result.notes),
             settings.baseline,
+            self._environment(path),
         )
 
     def _fingerprint(self, path: str, like: str = "") -> str:

@@ -23,6 +23,7 @@ from jaxstatic_lint.frontends.server.places import Places
 from jaxstatic_lint.frontends.server.preferences import Preferences
 from jaxstatic_lint.frontends.server.scheduler import Scheduler, in_thread
 from jaxstatic_lint.project.discovery import discover
+from jaxstatic_lint.project.environment import named_python
 from jaxstatic_lint.project.errors import UsageError
 
 _log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Server(LanguageServer):
         self._files_may_differ = asyncio.Event()
 
     def start(self) -> None:
-        self.editor = Editor(self.workspace.position_codec, next(iter(self._roots()), os.getcwd()))
+        self.editor = Editor(self.workspace.position_codec, self._folder())
         self.scheduler = Scheduler(self._show)
         self.scheduler.task.add_done_callback(_exit_on_fault)
 
@@ -64,8 +65,9 @@ class Server(LanguageServer):
         try:
             self.preferences = before.updated(sent)
         except UsageError as error:
-            message = f"{SOURCE}: the editor's settings were not taken: {error}"
-            self.window_show_message(lsp.ShowMessageParams(lsp.MessageType.Warning, message))
+            self._warn(f"the editor's settings were not taken: {error}")
+        if self.preferences.python != before.python:
+            self._use_python(self.preferences.python)
         if self.preferences.hints != before.hints and self.scheduler.index.documents:
             self.scheduler.show_again()
             self._refresh_inlay_hints()
@@ -124,6 +126,19 @@ class Server(LanguageServer):
             self._refresh_inlay_hints()
         self._hinted[document.path] = hinted
 
+    def _use_python(self, name: str | None) -> None:
+        folder = self._folder()
+        try:
+            python = name and named_python(name, folder, "the editor's interpreter")
+        except UsageError as error:
+            self._warn(f"{error}; looking for the environment as `check` does")
+            python = name and os.path.join(folder, name)
+        self.scheduler.checker.python = python
+        self.scheduler.disk_changed()
+
+    def _warn(self, message: str) -> None:
+        self.window_show_message(lsp.ShowMessageParams(lsp.MessageType.Warning, f"{SOURCE}: {message}"))
+
     def _refresh_inlay_hints(self) -> None:
         if self.ability("workspace.inlay_hint.refresh_support"):
             self.workspace_inlay_hint_refresh(None)
@@ -145,6 +160,9 @@ class Server(LanguageServer):
                 self.text_document_publish_diagnostics(params)
         if current:
             self._published[path] = current
+
+    def _folder(self) -> str:
+        return next(iter(self._roots()), os.getcwd())
 
     def _roots(self) -> list[str]:
         uris = [folder.uri for folder in self.workspace.folders.values()] or [self.workspace.root_uri or ""]
