@@ -22,12 +22,10 @@ rollout(jnp.ones((32, 128)), 8)
 const SHAPES = `import jax
 import jax.numpy as jnp
 
-open(__file__ + ".ran", "w").close()
-
 zeros = jax.jit(lambda shape: jnp.zeros(shape), static_argnums=0)
 zeros([2, 3])
 `;
-const CELLS = ["import jax", "@jax.jit\ndef relu(x):\n    return x if x > 0 else 0"];
+const CELLS = SHAPES.split("\n\n");
 const SETTINGS = {
   "chat.disableAIFeatures": true,
   "editor.codeActionsOnSave": { "source.fixAll.jaxstatic-lint": "explicit" },
@@ -35,6 +33,7 @@ const SETTINGS = {
   "editor.quickSuggestions": { other: "off" },
   "editor.hover.above": false,
   "files.autoSave": "off",
+  "notebook.codeActionsOnSave": { "notebook.source.fixAll.jaxstatic-lint": "explicit" },
   "security.workspace.trust.banner": "never",
   "security.workspace.trust.startupPrompt": "never",
   "workbench.colorTheme": "Default Dark Modern",
@@ -50,7 +49,6 @@ const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "jaxstatic
 const project = path.join(scratch, "project");
 const bare = path.join(scratch, "bare");
 const marker = path.join(scratch, "workspace-python-ran");
-const ran = path.join(project, "shapes.py.ran");
 const files = {
   "train.py": TRAIN,
   "shapes.py": SHAPES,
@@ -67,7 +65,7 @@ const files = {
     nbformat_minor: 4,
   }),
   ".vscode/settings.json": JSON.stringify({ "jaxstatic-lint.python": ".venv" }),
-  ".venv/bin/python": `#!/bin/sh\n: > '${marker}'\nexec '${developers}' "$@"\n`,
+  ".venv/bin/python": `#!/bin/sh\necho "$@" >> '${marker}'\nexec '${developers}' "$@"\n`,
 };
 for (const [name, text] of Object.entries(files)) {
   fs.mkdirSync(path.dirname(path.join(project, name)), { recursive: true });
@@ -207,12 +205,12 @@ async function session(page) {
   await step("Confirm by running shows the verdict", async () => {
     await shown(".statusbar-item", /JAX: (checked|1\/1)/).waitFor();
     await squiggle.waitFor();
-    await goTo(7, 8);
+    await goTo(5, 8);
     assert.match(await offers(), /Confirm by running/);
-    assert.equal(fs.existsSync(ran), false);
+    assert.doesNotMatch(fs.readFileSync(marker, "utf8"), / verify /);
     await choose("Confirm by running");
-    await shown(".notification-toast", "JXS101 confirmed").waitFor();
-    assert.equal(fs.existsSync(ran), true);
+    await shown(".notification-toast", "JXS101 confirmed (observed)").waitFor();
+    assert.match(fs.readFileSync(marker, "utf8"), / verify /);
   });
 
   await step("saving applies the safe fixes", async () => {
@@ -220,6 +218,16 @@ async function session(page) {
     await keyboard.type("#");
     await keyboard.press("Control+s");
     await until("the fix on disk", () => saved("shapes.py").includes("zeros((2, 3))"));
+  });
+
+  await step("saving a notebook applies them too", async () => {
+    await open("notes.ipynb");
+    await shown(".notebook-editor .squiggly-error").waitFor();
+    await shown(".notebook-editor .view-line", /import\sjax/).click();
+    await keyboard.press("End");
+    await keyboard.type(" ");
+    await keyboard.press("Control+s");
+    await until("the fix on disk", () => saved("notes.ipynb").includes("zeros((2, 3))"));
   });
 
   await step("the server restarts on command, and hints can be switched off", async () => {
