@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from jaxstatic_lint.findings import Finding, Position, Span
+from jaxstatic_lint.findings import Finding, Position, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.project.cache import Cache
+from jaxstatic_lint.project.coverage import combined
 from jaxstatic_lint.project.discovery import discover
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.results import Failure, FileResult, Result
@@ -60,8 +61,12 @@ def check_files(
     cache_dir: StrPath | None = None,
     jobs: int | None = 1,
     progress: Progress | None = None,
+    sites: list[TransformSite] | None = None,
 ) -> Result:
-    """Check what `discover` found. `contents` stand in for files on disk."""
+    """Check what `discover` found. `contents` stand in for files on disk.
+
+    `sites` is filled with the transform sites that the analysis met in these files.
+    """
     if jobs is not None and jobs < 1:
         raise UsageError(f"the number of jobs must be 1 or more, not {jobs}")
     cache = None if cache_dir is None else Cache(os.fspath(cache_dir), settings, contents or {})
@@ -79,6 +84,9 @@ def check_files(
         if cache:
             cache.save()
     ordered = sorted(outcomes.items())
+    if sites is not None:
+        met = (site for _, result in ordered for site in result.sites)
+        sites[:] = combined(site for site in met if site.span.filename in outcomes)
     return Result(
         findings=tuple(
             finding

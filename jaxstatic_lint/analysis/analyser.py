@@ -6,11 +6,12 @@ import ast
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
+from jaxstatic_lint.analysis.coverage import sites_met
 from jaxstatic_lint.analysis.entries import Explorer
 from jaxstatic_lint.analysis.facts import FactRecorder
 from jaxstatic_lint.analysis.relevance import Relevance
 from jaxstatic_lint.engine import Cells, Heap, Modules, Runner, Scope, Uses
-from jaxstatic_lint.findings import Fact, Finding, Span
+from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.libraries.models import Models
 from jaxstatic_lint.project.environment import Environment
@@ -48,6 +49,7 @@ class Report:
     dependencies: dict[str, str]
     notes: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
+    sites: tuple[TransformSite, ...] = ()
 
 
 class Analyser:
@@ -163,7 +165,9 @@ class Analyser:
         spent = [gap for gap in (*module.vm.gaps, *vm.gaps) if gap.reason in ("budget", "depth")]
         firsts = {gap.entry: gap.site for gap in reversed(spent)}
         notes = dict.fromkeys(_budget_note(site.source.span(site.node)) for site in reversed(firsts.values()))
-        return Report(tuple(findings), uses.fingerprints(), tuple(notes), tuple(facts))
+        environment = self.options.environment
+        sites = sites_met((module.vm, vm), environment.installed if environment else None)
+        return Report(tuple(findings), uses.fingerprints(), tuple(notes), tuple(facts), sites)
 
 
 def _unreadable(error: UnreadableError) -> Finding:

@@ -80,7 +80,9 @@ class Session:
             for finding in report.findings
             for span in (finding.span, finding.last_step)
         }
-        return FileResult(report.findings, lines, report.dependencies, report.notes, report.facts)
+        return FileResult(
+            report.findings, lines, report.dependencies, report.notes, report.facts, report.sites
+        )
 
     def is_silenced(self, finding: Finding, span: Span) -> bool:
         """Whether a `noqa` comment at `span`, one of the finding's places, covers its code."""

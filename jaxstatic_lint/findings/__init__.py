@@ -177,3 +177,27 @@ class Fact:
     state: State
     reason: str
     is_transformed_parameter: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CoverageGap:
+    """A place at which the analysis lost track, why, and what the user can do about it."""
+
+    span: Span
+    reason: str
+    help: str
+
+
+@dataclass(frozen=True, slots=True)
+class TransformSite:
+    """Where a transform is applied. With no `gaps`, its function was followed to the end.
+
+    `is_run`: the program's own run reached it, and not only a made-up call.
+    """
+
+    span: Span
+    transform: str
+    function: str = ""
+    static: tuple[str, ...] = ()
+    gaps: tuple[CoverageGap, ...] = ()
+    is_run: bool = False

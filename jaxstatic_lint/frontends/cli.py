@@ -18,22 +18,23 @@ usage: jaxstatic-lint COMMAND [OPTION...]
 Find JAX tracing errors from source alone.
 
 commands:
-  check    report tracing errors in files and notebooks; never runs them
-  verify   confirm findings by running the code; it is no sandbox
-  rule     list the rules, or explain one
-  server   start the language server
+  check     report tracing errors in files and notebooks; never runs them
+  coverage  show what was followed to the end, and where not
+  verify    confirm findings by running the code; it is no sandbox
+  rule      list the rules, or explain one
+  server    start the language server
 
 options:
   -h, --help     show this help; after a command, show that command's
   -V, --version  show the version
 """
-COMMANDS = ("check", "verify", "rule", "server")
+COMMANDS = ("check", "coverage", "verify", "rule", "server")
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
 def main(argv: list[str] | None = None) -> int:
-    if argv is None and sys.argv[1:2] == ["check"]:
+    if argv is None and sys.argv[1:2] in (["check"], ["coverage"]):
         collect_rarely_until_exit()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

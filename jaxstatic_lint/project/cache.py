@@ -110,12 +110,12 @@ class Cache:
         runs, found = shard.entries[path]
         if not shard.table.all_hold(runs, self._is_unchanged):
             return None
-        findings, lines, notes = codec.decode(found)
-        return FileResult(findings, dict(lines), {}, notes)
+        findings, lines, notes, sites = codec.decode(found)
+        return FileResult(findings, dict(lines), {}, notes, sites=sites)
 
     def put(self, path: str, result: FileResult) -> None:
         shard = self._shard(path)
-        found = codec.encode((result.findings, tuple(result.lines.items()), result.notes))
+        found = codec.encode((result.findings, tuple(result.lines.items()), result.notes, result.sites))
         shard.entries[path] = (shard.table.add(result.dependencies.items()), found)
         shard.added.append(path)
 

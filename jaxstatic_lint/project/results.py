@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from jaxstatic_lint.findings import Fact, Finding, Span
+from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 
 
 class FileResult(NamedTuple):
@@ -19,6 +19,7 @@ class FileResult(NamedTuple):
     dependencies: dict[str, str]
     notes: tuple[str, ...] = ()
     facts: tuple[Fact, ...] = ()
+    sites: tuple[TransformSite, ...] = ()
 
 
 class Failure(NamedTuple):

@@ -206,6 +206,8 @@ class Boundary:
         """Call the function inside the trace. The trace ends with `leave`."""
         vm = self.vm
         context, loops = vm.context, vm.loops
+        if not vm.entry.fragile:
+            vm.notes.traces.append((self.trace, vm.entry.is_program))
         by = self.trace.transformed
         if by is None or by.wrapped.function is not None:
             vm.extend_budget()

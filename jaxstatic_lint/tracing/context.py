@@ -64,6 +64,9 @@ class Notes:
 
     path: Cells
     wrappings: list[Wrapping] = field(default_factory=list)
+    #: Each trace that ran, and whether in the program's own run; and each transform that was applied.
+    traces: list[tuple[Trace, bool]] = field(default_factory=list)
+    applied: list[Transformed] = field(default_factory=list)
     called: set[Transformed] = field(default_factory=set)
     given_arrays: set[tuple[ast.AST, str]] = field(default_factory=set)
 

@@ -118,6 +118,7 @@ def _finish(vm: Machine, result: Value, place: Site, application: Args) -> Value
     if isinstance(result, Transformed):
         result.applied, result.wrapped = place, vm.site(application.node)
         result.validate(vm)
+        vm.notes.applied.append(result)
         if result.is_entry_point and not vm.catching and not vm.context.is_disabled:
             vm.notes.wrappings.append(Wrapping(result, vm.alternative))
     return result

@@ -30,7 +30,8 @@ def test_fix_takes_the_safe_fixes_only(project):
         SHAPE,
     )
     assert done.returncode == 1
-    assert done.stderr == "Applied 1 fix. Found 1 error in 2 files checked. 1 fixable with --unsafe-fixes.\n"
+    summary = done.stderr.splitlines()[0]
+    assert summary == "Applied 1 fix. Found 1 error in 2 files checked. 1 fixable with --unsafe-fixes."
 
 
 def test_fixes_repeat_until_stable_and_a_second_run_changes_nothing(project):

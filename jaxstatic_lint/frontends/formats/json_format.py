@@ -22,17 +22,17 @@ def as_json(finding: Finding) -> dict[str, Any]:
         "message": finding.message,
         "help": finding.help,
         **span_as_json(finding.span),
-        "trace": [{**_start(step.span), "message": step.message} for step in finding.trace],
+        "trace": [{**start_as_json(step.span), "message": step.message} for step in finding.trace],
         "raises": list(finding.raises),
         "fix": finding.fix and _fix(finding.fix),
     }
 
 
 def span_as_json(span: Span) -> dict[str, Any]:
-    return {**_start(span), "end_location": _position(span.end)}
+    return {**start_as_json(span), "end_location": _position(span.end)}
 
 
-def _start(span: Span) -> dict[str, Any]:
+def start_as_json(span: Span) -> dict[str, Any]:
     cell = {} if span.cell is None else {"cell": span.cell}
     return {"filename": relative(span.filename), **cell, "location": _position(span.start)}
 

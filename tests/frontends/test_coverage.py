@@ -1,0 +1,82 @@
+"""`coverage`, and the line of `check`'s summary that counts what was followed."""
+
+import json
+
+from cli_support import BROKEN, CLEAN, notebook, one_line_error
+
+TRAIN = """\
+from functools import partial
+
+import absent
+import jax
+from jax import lax
+
+
+@partial(jax.jit, static_argnames="config")
+def step(x, config):
+    return absent.solve(x)
+
+
+def total(xs):
+    return lax.scan(lambda carry, x: (carry + x, None), 0.0, xs)
+
+
+if False:
+
+    @partial(jax.jit, static_argnums=(1,))
+    def unused(x, size):
+        return x
+"""
+
+
+def sites(project, *arguments):
+    done = project.run("coverage", "--output-format", "json", *arguments)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["sites"]
+
+
+def test_sites_come_in_order_with_their_static_parameters_and_gaps(project):
+    jitted, scanned, unreached = sites(project.write({"train.py": TRAIN}))
+    (gap,) = jitted.pop("gaps")
+    assert jitted == {
+        "filename": "train.py",
+        "location": {"row": 8, "column": 1},
+        "transform": "jax.jit",
+        "function": "step",
+        "static": ["config"],
+    }
+    assert (gap["location"], gap["reason"]) == ({"row": 10, "column": 12}, "`absent.solve` is not installed")
+    assert "--python" in gap["help"]
+    assert (scanned["transform"], scanned["gaps"]) == ("jax.lax.scan", [])
+    assert (unreached["function"], unreached["static"]) == ("unused", ["size"])
+    assert [gap["reason"] for gap in unreached["gaps"]] == ["no run of the analysis reaches this line"]
+
+
+def test_a_real_call_from_another_file_closes_the_gap_of_a_made_up_one(project):
+    project.write({"steps.py": "import jax\n\n\ndef run(f, x):\n    return jax.jit(lambda y: f(y))(x)\n"})
+    assert [gap["reason"] for site in sites(project) for gap in site["gaps"]] == [
+        "it is not known what `f` is"
+    ]
+    project.write({"main.py": "import jax\nfrom steps import run\n\nrun(jax.numpy.sin, 1.0)\n"})
+    assert [(site["filename"], site["gaps"]) for site in sites(project)] == [("steps.py", [])]
+
+
+def test_a_spent_budget_and_dynamic_code_are_gaps(project):
+    levels = "".join(f"def f{n}(x):\n    return f{n + 1}(f{n + 1}(x))\n" for n in range(30))
+    source = f"import jax\n{levels}f30 = abs\njax.jit(f0)(1.0)\njax.jit(lambda x: eval('x'))(1.0)\n"
+    heavy, dynamic = sites(project.write({"a.py": source}))
+    assert "budget" in heavy["gaps"][0]["reason"]
+    assert [gap["reason"] for gap in dynamic["gaps"]] == ["`eval` chooses code that only a run can tell"]
+
+
+def test_check_counts_what_it_followed_from_the_cache_too(project):
+    project.write({"train.py": TRAIN, "clean.py": CLEAN})
+    for _ in range(2):
+        assert "Followed 2 of 3 transformed functions to the end; " in project.run("check").stderr
+
+
+def test_an_unreadable_file_is_named_and_the_rest_are_listed(project):
+    done = project.write({"bad.py": BROKEN, "book.ipynb": notebook(BROKEN, CLEAN)}).run("coverage")
+    assert (done.returncode, done.stdout) == (0, "book.ipynb:cell 3:4:1: jax.jit of `double`: followed\n")
+    assert "bad.py:1" in done.stderr
+    assert "--output-format" in one_line_error(project.run("coverage", "--output-format", "sarif"))
