@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from jaxstatic_lint.engine import (
@@ -46,12 +46,15 @@ def assumed_arguments(
     node: ast.AST,
     receiver: Value | None,
     default: Callable[[Parameter], Value | None],
+    given: Mapping[str, Value] | None = None,
 ) -> Args:
     args = Args(call_at(node), [])
     is_in_order = True
     for index, parameter in enumerate(signature.parameters):
         if index == 0 and receiver is not None:
             value: Value | None = receiver
+        elif given and parameter.name in given:
+            value = given[parameter.name]
         else:
             value = (
                 declared_value(vm, parameter, signature) if parameter.default is None else default(parameter)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -17,6 +17,7 @@ from jaxstatic_lint.analysis.assumptions import (
     reassigned_attributes,
 )
 from jaxstatic_lint.engine import (
+    BOTH_WAYS,
     STEP_BUDGET,
     UNKNOWN,
     Alternative,
@@ -31,8 +32,12 @@ from jaxstatic_lint.engine import (
     Signature,
     Value,
     classes,
+    from_truth,
     is_expectation,
+    kind_of,
+    names,
     receiver_of,
+    static,
 )
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.libraries.pallas.launchers import Launcher
@@ -44,6 +49,7 @@ from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.transformed import Transformed
 
 MAX_NESTING = 6
+MAX_TAKERS = 8
 #: With made-up arguments, deep calls find little that their own entry points do not.
 FUNCTION_STEP_BUDGET = 200
 #: For each transform that such a function applies itself.
@@ -111,6 +117,7 @@ class MadeUpCalls:
         vm = self.vm
         context, is_own = vm.context, self._is_own(entry, node)
         budget = STEP_BUDGET if entry.is_program or entry.kind != "function" else FUNCTION_STEP_BUDGET
+        budget = max(budget, OWN_TRANSFORM_BUDGET // 2 * entry.is_thorough)
         entry.extension = OWN_TRANSFORM_BUDGET if is_own else 0
         if is_test_file(self.source.path) and not entry.is_program:
             budget, entry.extension = max(budget // TEST_SHARE, _LEAST_BUDGET), entry.extension // TEST_SHARE
@@ -172,6 +179,7 @@ class MadeUpCalls:
         target = value if isinstance(value, Function | Transformed) or type(value) is Instance else function
         is_program = function.qualname in self._programs
         entry = EntryPoint("function", function, function.owner, is_program=is_program)
+        entry.is_thorough = not is_test_file(self.source.path) and self._calls_transformed(function, receiver)
         for uses_defaults in (True, False):
             call = partial(self._call, function, receiver, uses_defaults)
             with self._with_leftovers(MAX_NESTING if self._expects_failure(function) else depth):
@@ -180,6 +188,19 @@ class MadeUpCalls:
                     self._attempt(entry, function.node, partial(call, function))
             if not self._hides_definitions(function):
                 break
+
+    def _calls_transformed(self, function: Function, receiver: Value | None) -> bool:
+        """Then what its other calls return may be what it passes."""
+        own = receiver_of(function)
+        for call in (node.func for node in ast.walk(function.node) if type(node) is ast.Call):
+            is_method = isinstance(call, ast.Attribute) and own and getattr(call.value, "id", "") == own.arg
+            if is_method and isinstance(call, ast.Attribute) and type(receiver) is Instance:
+                callee = receiver.cells.get(call.attr) or receiver.cls.find(call.attr)
+            else:
+                callee = names.named_by(self.vm, call, function.scope)
+            if isinstance(callee, Jit):
+                return True
+        return False
 
     def _expects_failure(self, function: Function) -> bool:
         """Then what it defines and leaves uncalled may be meant to fail."""
@@ -215,7 +236,8 @@ class MadeUpCalls:
             if isinstance(value, Jit) and cls.find(name) is value
             if value not in vm.notes.called or getattr(value.source_function, "node", None) not in vm.called
         ]
-        if not uncalled and not (methods and inherited):
+        takers = _taking_a_base(vm, cls) if methods and not depth else []
+        if not uncalled and not (methods and inherited) and not takers:
             return
         with self._with_leftovers(depth):
             instance = self._assumed_instance(cls, node)
@@ -226,6 +248,8 @@ class MadeUpCalls:
                     )
             for jitted in inherited if methods else ():
                 self._trace(jitted, node, instance, None, depth)
+            for jitted, name in takers:
+                self._trace(jitted, node, self._receiver(jitted, node), None, MAX_NESTING, {name: instance})
 
     def _assumed_instance(self, cls: Class, node: ast.AST) -> Instance:
         """As its constructor leaves it, apart from the attributes that other methods assign."""
@@ -263,7 +287,10 @@ class MadeUpCalls:
         transformed = wrapping.transformed
         if node := self._starting_point(transformed):
             with self.vm.heap.isolated():
-                self._trace(transformed, node, self._receiver(transformed, node), _way_to(wrapping), depth)
+                receiver, way = self._receiver(transformed, node), _way_to(wrapping)
+                self._trace(transformed, node, receiver, way, depth)
+                if options := _static_options(transformed):
+                    self._trace(transformed, node, receiver, way, MAX_NESTING, options)
 
     def _receiver(self, transformed: Transformed, node: ast.AST) -> Value | None:
         """What stands for the instance or the class, if the transformed function is an unbound method."""
@@ -301,7 +328,9 @@ class MadeUpCalls:
         receiver: Value | None,
         way: Alternative | None,
         depth: int,
+        given: Mapping[str, Value] | None = None,
     ) -> None:
+        """`given` are the arguments that are not to be made up."""
         vm, entry = self.vm, _entry_of(transformed, receiver)
 
         def call() -> Value:
@@ -310,7 +339,9 @@ class MadeUpCalls:
             signature = transformed.signature(vm)
             if signature is None:
                 return UNKNOWN
-            args = assumed_arguments(vm, signature, node, receiver, partial(optional_value, vm, signature))
+            args = assumed_arguments(
+                vm, signature, node, receiver, partial(optional_value, vm, signature), given
+            )
             entry.passed = _traced_names(transformed, signature, args)
             return transformed.call(vm, args)
 
@@ -341,6 +372,44 @@ class MadeUpCalls:
                 return jitted.run(vm, args)
 
             self._attempt(entry, node, call, _way_to(wrapping))
+
+
+def _static_options(transformed: Transformed) -> dict[str, Value]:
+    """A public function's static flags and modes are there to be set, whatever their defaults."""
+    signature = transformed.marking.signature if isinstance(transformed, Jit) else None
+    if (
+        not isinstance(transformed, Jit)
+        or not signature
+        or not signature.function
+        or signature.function.is_private
+    ):
+        return {}
+    marked = transformed.marking.parameters()
+    values = {"bool": from_truth(BOTH_WAYS), "str": static("str")}
+    kinds = {
+        p.name: kind_of(p.default) for p in signature.parameters if p.node and p.default and p.name in marked
+    }
+    return {name: values[kind] for name, kind in kinds.items() if kind in values}
+
+
+def _taking_a_base(vm: Machine, cls: Class) -> list[tuple[Jit, str]]:
+    """The jitted functions beside a base class, each with a static parameter that is annotated with that base."""
+    found = []
+    for path in dict.fromkeys(base.scope.source.path for base in cls.mro[1:] if base.node):
+        beside = vm.modules.load(path, vm).vm
+        for jitted in (wrapping.transformed for wrapping in beside.notes.wrappings) if beside else ():
+            signature = jitted.marking.signature if isinstance(jitted, Jit) else None
+            if isinstance(jitted, Jit) and signature and (function := signature.function):
+                for parameter in signature.parameters:
+                    written = parameter.node.annotation if parameter.node else None
+                    is_static = written is not None and parameter.name in jitted.marking.parameters()
+                    if (
+                        written
+                        and is_static
+                        and names.named_by(vm, outline.unquoted(written), function.scope) in cls.mro[1:]
+                    ):
+                        found.append((jitted, parameter.name))
+    return found[:MAX_TAKERS]
 
 
 def _way_to(wrapping: Wrapping) -> Alternative | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from jaxstatic_lint.engine import Alternative, Cells, Interpreter
+from jaxstatic_lint.engine import Alternative, Cells, Function, Interpreter
+from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing.provenance import Trace
 
 if TYPE_CHECKING:
@@ -36,6 +37,23 @@ class Context:
         self.is_disabled = "jax_disable_jit" in switches
         self.watches_reads = bool(traces) and traces[0].reused and not traces[0].loops
         self.began = traces[-1].born if traces else None
+
+    def is_only_way_into(self, function: Function) -> bool:
+        """So it is for one that a transform decorates, and for a local one that is handed to a transform."""
+        for trace in self.traces:
+            traced, by = trace.function, trace.transformed
+            is_dedicated = traced is not None and (
+                traced.scope.parent is not None or bool(by and by.is_decorator)
+            )
+            is_own = is_dedicated and trace.stages and not (by and not by.is_entry_point)
+            if (
+                traced
+                and is_own
+                and function.scope.source is traced.scope.source
+                and outline.is_within(function.node, traced.node)
+            ):
+                return True
+        return False
 
     def entering(self, trace: Trace) -> Context:
         staging = trace if trace.stages else self.staging

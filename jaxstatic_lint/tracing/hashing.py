@@ -12,6 +12,7 @@ from jaxstatic_lint.engine import (
     EnumMember,
     External,
     Instance,
+    ModuleRef,
     Seq,
     Unknown,
     Value,
@@ -99,6 +100,8 @@ def untraceable(leaf: Value) -> str:
             leaf.cls.external != {"enum.Enum"} or leaf.cls.trait("pytree")
         )
         return "" if is_exempt else f"an instance of `{leaf.cls.name}`, which is not a pytree"
+    if type(leaf) is ModuleRef or (type(leaf) is External and leaf.name in ("numpy", "jax.numpy", "math")):
+        return "a module"
     if type(leaf) is Class:
         return "a class"
     if type(leaf) is External and (leaf.name in FUNCTIONS or leaf.name in _PYTHON_TYPES):

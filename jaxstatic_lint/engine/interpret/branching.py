@@ -12,7 +12,7 @@ from jaxstatic_lint.engine.values.heap import Heap, Writes
 from jaxstatic_lint.engine.values.paths import Alternative, Raised
 
 T = TypeVar("T")
-Tested = Callable[[], tuple[Value, ...] | None] | None
+Tested = Callable[[Sequence[Alternative | None], Alternative | None], None] | None
 
 _RAISED = Exit()
 
@@ -40,7 +40,7 @@ class Branching(ValueMaker):
         """Run each branch from the present state, and merge the states of those that go on.
 
         Returns the results of those that did not raise. An `Exit` result leaves the path.
-        `tested` gives the values that the choice may be about, or None if it may be about any.
+        `tested` is shown the alternatives, and the one that goes on if the others left early.
         """
         heap, frame = self.heap, self.frame
         alternative, fork = self.alternative, self.latest_fork
@@ -67,6 +67,9 @@ class Branching(ValueMaker):
             if result is not _RAISED:
                 results.append(result)
         self.alternative, self.latest_fork = alternative, fork
+        if doubtful and tested:
+            is_early_exit = bool(left) and len(going_on) == 1
+            tested(starts, going_on[0][1] if is_early_exit else None)
         if not results and raised:
             raise raised
         if not going_on:
@@ -77,8 +80,6 @@ class Branching(ValueMaker):
         self._merge([writes for writes, _, _, _ in going_on], doubtful)
         if len(going_on) < len(branches) or any(forked for _, _, _, forked in going_on):
             self.latest_fork = heap.clock
-        if doubtful and left and tested and len(going_on) == 1 and (below := going_on[0][1]):
-            below.guarded = tested()
         if len(going_on) == 1 and (left or going_on[0][2] is not going_on[0][1]):
             self.alternative = going_on[0][2]
         elif (doubtful and left) or any(end is not start for _, start, end, _ in going_on):

@@ -45,6 +45,7 @@ def _would_tell_nothing(vm: Machine, function: Function, args: Args) -> bool:
     """A made-up call only hands on its made-up arguments, as the callee's own entry point does anyway."""
     if (
         vm.entry.is_program
+        or vm.entry.is_thorough
         or vm.context.began is not None
         or not vm.depth
         or function.scope.parent is not None

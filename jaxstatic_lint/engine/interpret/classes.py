@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from jaxstatic_lint.engine.interpret import operators
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.interpret.records import initialise, make_record
 from jaxstatic_lint.engine.values.arguments import Args
@@ -55,14 +56,32 @@ def _make_members(vm: Machine, cls: Class) -> None:
     is_plain = cls.external == {"enum.Enum"}
     for name, value in list(cls.cells.items()):
         if name[0] not in "_." and not isinstance(value, Function | Descriptor):
-            # A member that is also a number or a string compares equal to one.
-            is_comparable = type(value) is Const and not is_plain
-            vm.heap.write(cls, name, UNKNOWN if is_comparable else EnumMember(cls, name, value))
+            # A member that is also a number or a string stands for that value, as a key too.
+            vm.heap.write(
+                cls,
+                name,
+                EnumMember(cls, name, value) if is_plain else value if type(value) is Const else UNKNOWN,
+            )
+
+
+def _member_with(vm: Machine, cls: Class, args: Args) -> Value:
+    """An enum compares the value with each of its members' own."""
+    wanted = args.at(0)
+    if wanted.is_array:
+        operators.binary(vm, ast.Eq(), wanted, Const(0), args.node).truth(vm, args.node_of(0))
+    for name, member in cls.cells.items() if type(wanted) is Const else ():
+        value = member.value if type(member) is EnumMember else member
+        if name[0] not in "_." and type(value) is Const and value.equality_key() == wanted.equality_key():
+            found: Value = member
+            return found
+    return UNKNOWN
 
 
 def instantiate(vm: Machine, cls: Class, args: Args, assumed: bool = False) -> Value:
-    if cls.family == "enum" or not vm.spend():
+    if not vm.spend():
         return UNKNOWN
+    if cls.family == "enum":
+        return _member_with(vm, cls, args)
     if cls.find("__new__") and not assumed:
         return vm.escape(args)
     instance = vm.instance(cls, assumed)

@@ -1,17 +1,47 @@
-"""Which values an early exit may protect from the code below it."""
+"""Which ways through an undecided `if` the program is written to take, and what its test may protect."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from jaxstatic_lint.engine.interpret import names
 from jaxstatic_lint.engine.interpret.machine import Machine
-from jaxstatic_lint.engine.values.base import Value
-from jaxstatic_lint.engine.values.objects import External, Function, held_by
+from jaxstatic_lint.engine.values.base import Const, Value
+from jaxstatic_lint.engine.values.objects import Class, External, Function, held_by
+from jaxstatic_lint.engine.values.paths import Alternative
 from jaxstatic_lint.syntax import outline
 
 
-def guarded_by(vm: Machine, statement: ast.If) -> tuple[Value, ...] | None:
+def mark_reachable(
+    vm: Machine, statement: ast.If, ways: Sequence[Alternative | None], below: Alternative | None
+) -> None:
+    """The code below an early exit is meant to run. So is every branch of a function that has one context.
+
+    A branch of any other function may be meant for another context, such as an eager call.
+    """
+    function = vm.frame.function
+    if function is not None and vm.context.is_only_way_into(function) and _is_about_arguments(vm, statement):
+        reachable = list(ways)
+    else:
+        reachable = [below] if below else []
+    guarded = _guarded_by(vm, statement) if reachable else None
+    for way in filter(None, reachable):
+        way.guarded = guarded
+
+
+def _is_about_arguments(vm: Machine, statement: ast.If) -> bool:
+    """A global switch may also switch the context off."""
+    scope, function = vm.frame.scope, vm.frame.function
+    read = outline.feeding(statement.test, function.node if function else statement)
+    holders = ((part.id, names.holder(scope, part.id)) for part in read if isinstance(part, ast.Name))
+    return all(
+        holder is None or holder.parent is not None or type(holder.cells[name]) in (Class, Const)
+        for name, holder in holders
+    )
+
+
+def _guarded_by(vm: Machine, statement: ast.If) -> tuple[Value, ...] | None:
     """What the test reads, directly or through earlier assignments; None if it may be about anything.
 
     That is so if it asks a library about the context, or if the branch does the function's work another way.

@@ -34,6 +34,9 @@ class Mode(Protocol):
     @property
     def watches_reads(self) -> bool: ...
 
+    def is_only_way_into(self, function: Function) -> bool:
+        """Whether the function never runs in any other kind of context."""
+
 
 ContextT = TypeVar("ContextT", bound=Mode)
 NotesT = TypeVar("NotesT")

@@ -37,6 +37,9 @@ def method_of(owner: Seq | Dict | Const | Static, name: str) -> Value:
         return Native(partial(_of_sequence, owner, name)) if is_method else UNKNOWN
     if isinstance(owner, Dict):
         return Native(partial(_of_dict, owner, name)) if hasattr(dict, name) else UNKNOWN
+    if name == "value":
+        # Only a member of an enum has it.
+        return owner
     if kind_of(owner) == "str":
         return Native(partial(_of_string, owner, name))
     if name == "bit_length" and kind_of(owner) == "int":

@@ -10,7 +10,7 @@ from jaxstatic_lint.engine.interpret.assignment import assign
 from jaxstatic_lint.engine.interpret.conditions import branch
 from jaxstatic_lint.engine.interpret.evaluation import RUNNERS, evaluate, run_block
 from jaxstatic_lint.engine.interpret.frames import JUMP, RETURN, Exit
-from jaxstatic_lint.engine.interpret.guards import guarded_by
+from jaxstatic_lint.engine.interpret.guards import mark_reachable
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.interpret.methods import without_key
 from jaxstatic_lint.engine.values.base import FALSE, NONE, TRUE, UNKNOWN
@@ -47,7 +47,7 @@ def _if(vm: Machine, node: ast.If) -> Exit | None:
         leaving = run_block(vm, node.body if truth is TRUE else node.orelse)
     else:
         leaving = branch(
-            vm, truth, [partial(side, True), partial(side, False)], partial(guarded_by, vm, node)
+            vm, truth, [partial(side, True), partial(side, False)], partial(mark_reachable, vm, node)
         )
     if not could_exit and not node.orelse and all(type(inner) in (ast.Expr, ast.Pass) for inner in node.body):
         frame.may_exit = False

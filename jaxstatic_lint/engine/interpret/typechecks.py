@@ -16,7 +16,7 @@ def is_instance(vm: Machine, value: Value, kind: Value) -> Truth:
         return TRUE if TRUE in truths else FALSE if truths <= {FALSE} else UNDECIDED
     if type(kind) is External:
         return value.instance_of(kind.name)
-    if type(kind) is not Class:
+    if type(kind) is not Class or (kind.family == "enum" and type(value) is Const):
         return UNDECIDED
     is_structural = kind.trait("opaque") or kind.find("__subclasshook__") or kind.trait("protocol")
     if type(value) is Instance or type(value) is EnumMember:
@@ -32,7 +32,8 @@ def has_attribute(vm: Machine, value: Value, name: str) -> Truth:
     if type(value) is Union:
         return vm.decide_each(value, lambda option: has_attribute(vm, option, name))
     if type(value) is Const:
-        return truth_of(hasattr(value.value, name))
+        # It may be a member of an enum.
+        return UNDECIDED if name in ("value", "name") else truth_of(hasattr(value.value, name))
     if type(value) is Instance:
         if name in value.cells or value.cls.find(name) is not None:
             return TRUE

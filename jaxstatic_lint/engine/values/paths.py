@@ -46,8 +46,8 @@ class Site:
 class Alternative:
     """One way through a branch that an unknown value chooses. A fault on it counts if all the others fail.
 
-    If the others only left early, this is the code below them, which the program is written to reach.
-    Then `guarded` holds the values that the test may be about, and a fault in any other value counts too.
+    Some are ways that the program is written to take, such as the code below an early exit. For those,
+    `guarded` holds the values that the test may be about, and a fault in any other value counts too.
     """
 
     __slots__ = ("alternatives", "failed", "forks", "guarded", "parent")
@@ -93,6 +93,8 @@ class EntryPoint:
     owner: Class | None = None
     wrapper: Value | None = None
     is_program: bool = False
+    #: Whether even its calls that only hand on made-up arguments are followed.
+    is_thorough: bool = False
     #: The steps that it may have for each piece of work that no other entry point does.
     extension: int = 0
     passed: tuple[str, ...] = ()
