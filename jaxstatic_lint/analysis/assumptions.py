@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from jaxstatic_lint.engine import (
+    BOTH_WAYS,
     NONE,
     UNKNOWN,
     Args,
@@ -17,11 +18,18 @@ from jaxstatic_lint.engine import (
     Signature,
     Union,
     Value,
+    from_truth,
+    kind_of,
+    names,
+    static,
 )
+from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.transformed import Transformed
 
+MAX_TAKERS = 8
 CONSTRUCTORS = ("__init__", "__post_init__", "setup")
 
 
@@ -109,3 +117,52 @@ def binds_own_name(signature: Signature, parameter: Parameter) -> bool:
     spec = signature.function.node.args if signature.function else None
     defaults = [*spec.defaults, *spec.kw_defaults] if spec else []
     return any(isinstance(default, ast.Name) and default.id == parameter.name for default in defaults)
+
+
+def static_options(transformed: Transformed) -> dict[str, Value]:
+    """A public function's static flags and modes are there to be set, whatever their defaults."""
+    signature = transformed.marking.signature if isinstance(transformed, Jit) else None
+    if (
+        not isinstance(transformed, Jit)
+        or not signature
+        or not signature.function
+        or signature.function.is_private
+    ):
+        return {}
+    marked = transformed.marking.parameters()
+    values = {"bool": from_truth(BOTH_WAYS), "str": static("str")}
+    kinds = {
+        p.name: kind_of(p.default) for p in signature.parameters if p.node and p.default and p.name in marked
+    }
+    return {name: values[kind] for name, kind in kinds.items() if kind in values}
+
+
+def taking_a_base(vm: Machine, cls: Class) -> list[tuple[Jit, str]]:
+    """The jitted functions beside a base class, each with a static parameter that takes that base."""
+    found = []
+    for path in dict.fromkeys(base.scope.source.path for base in cls.mro[1:] if base.node):
+        beside = vm.modules.load(path, vm).vm
+        for jitted in (wrapping.transformed for wrapping in beside.notes.wrappings) if beside else ():
+            signature = jitted.marking.signature if isinstance(jitted, Jit) else None
+            if isinstance(jitted, Jit) and signature and (function := signature.function):
+                for parameter in signature.parameters:
+                    written = parameter.node.annotation if parameter.node else None
+                    is_static = written is not None and parameter.name in jitted.marking.parameters()
+                    if (
+                        written
+                        and is_static
+                        and names.named_by(vm, outline.unquoted(written), function.scope) in cls.mro[1:]
+                    ):
+                        found.append((jitted, parameter.name))
+    return found[:MAX_TAKERS]
+
+
+def unmarked_defaults(jitted: Jit, signature: Signature) -> frozenset[str]:
+    count = len(signature.positional)
+    return frozenset(
+        parameter.name
+        for index, parameter in enumerate(signature.parameters)
+        if parameter.node and parameter.default and not is_absent(parameter.default)
+        if not binds_own_name(signature, parameter) and parameter.name not in jitted.marking.parameters()
+        if jitted.marking.covers(index if parameter.by_position else parameter.name, count) is False
+    )

@@ -10,14 +10,15 @@ from functools import partial
 from jaxstatic_lint.analysis.assumptions import (
     CONSTRUCTORS,
     assumed_arguments,
-    binds_own_name,
     call_at,
     declared_value,
     optional_value,
     reassigned_attributes,
+    static_options,
+    taking_a_base,
+    unmarked_defaults,
 )
 from jaxstatic_lint.engine import (
-    BOTH_WAYS,
     STEP_BUDGET,
     UNKNOWN,
     Alternative,
@@ -32,12 +33,9 @@ from jaxstatic_lint.engine import (
     Signature,
     Value,
     classes,
-    from_truth,
     is_expectation,
-    kind_of,
     names,
     receiver_of,
-    static,
 )
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.libraries.pallas.launchers import Launcher
@@ -45,11 +43,9 @@ from jaxstatic_lint.project.files import is_test_file
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.context import Machine, Wrapping
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.transformed import Transformed
 
 MAX_NESTING = 6
-MAX_TAKERS = 8
 #: With made-up arguments, deep calls find little that their own entry points do not.
 FUNCTION_STEP_BUDGET = 200
 #: For each transform that such a function applies itself.
@@ -236,7 +232,7 @@ class MadeUpCalls:
             if isinstance(value, Jit) and cls.find(name) is value
             if value not in vm.notes.called or getattr(value.source_function, "node", None) not in vm.called
         ]
-        takers = _taking_a_base(vm, cls) if methods and not depth else []
+        takers = taking_a_base(vm, cls) if methods and not depth else []
         if not uncalled and not (methods and inherited) and not takers:
             return
         with self._with_leftovers(depth):
@@ -289,7 +285,7 @@ class MadeUpCalls:
             with self.vm.heap.isolated():
                 receiver, way = self._receiver(transformed, node), _way_to(wrapping)
                 self._trace(transformed, node, receiver, way, depth)
-                if options := _static_options(transformed):
+                if options := static_options(transformed):
                     self._trace(transformed, node, receiver, way, MAX_NESTING, options)
 
     def _receiver(self, transformed: Transformed, node: ast.AST) -> Value | None:
@@ -357,7 +353,7 @@ class MadeUpCalls:
         signature = jitted.marking.signature
         # Another file's defaults are no concern of a program that jits its function for a call or two.
         is_borrowed = is_called and function is not None and function.scope.source is not self.source
-        if signature is None or is_borrowed or not (fragile := _unmarked_defaults(jitted, signature)):
+        if signature is None or is_borrowed or not (fragile := unmarked_defaults(jitted, signature)):
             return
         with self._with_leftovers(MAX_NESTING):
             receiver = self._receiver(jitted, node)
@@ -374,57 +370,8 @@ class MadeUpCalls:
             self._attempt(entry, node, call, _way_to(wrapping))
 
 
-def _static_options(transformed: Transformed) -> dict[str, Value]:
-    """A public function's static flags and modes are there to be set, whatever their defaults."""
-    signature = transformed.marking.signature if isinstance(transformed, Jit) else None
-    if (
-        not isinstance(transformed, Jit)
-        or not signature
-        or not signature.function
-        or signature.function.is_private
-    ):
-        return {}
-    marked = transformed.marking.parameters()
-    values = {"bool": from_truth(BOTH_WAYS), "str": static("str")}
-    kinds = {
-        p.name: kind_of(p.default) for p in signature.parameters if p.node and p.default and p.name in marked
-    }
-    return {name: values[kind] for name, kind in kinds.items() if kind in values}
-
-
-def _taking_a_base(vm: Machine, cls: Class) -> list[tuple[Jit, str]]:
-    """The jitted functions beside a base class, each with a static parameter that is annotated with that base."""
-    found = []
-    for path in dict.fromkeys(base.scope.source.path for base in cls.mro[1:] if base.node):
-        beside = vm.modules.load(path, vm).vm
-        for jitted in (wrapping.transformed for wrapping in beside.notes.wrappings) if beside else ():
-            signature = jitted.marking.signature if isinstance(jitted, Jit) else None
-            if isinstance(jitted, Jit) and signature and (function := signature.function):
-                for parameter in signature.parameters:
-                    written = parameter.node.annotation if parameter.node else None
-                    is_static = written is not None and parameter.name in jitted.marking.parameters()
-                    if (
-                        written
-                        and is_static
-                        and names.named_by(vm, outline.unquoted(written), function.scope) in cls.mro[1:]
-                    ):
-                        found.append((jitted, parameter.name))
-    return found[:MAX_TAKERS]
-
-
 def _way_to(wrapping: Wrapping) -> Alternative | None:
     return None if wrapping.transformed.is_decorator else wrapping.alternative
-
-
-def _unmarked_defaults(jitted: Jit, signature: Signature) -> frozenset[str]:
-    count = len(signature.positional)
-    return frozenset(
-        parameter.name
-        for index, parameter in enumerate(signature.parameters)
-        if parameter.node and parameter.default and not is_absent(parameter.default)
-        if not binds_own_name(signature, parameter) and parameter.name not in jitted.marking.parameters()
-        if jitted.marking.covers(index if parameter.by_position else parameter.name, count) is False
-    )
 
 
 def _entry_of(transformed: Transformed, receiver: Value | None) -> EntryPoint:

@@ -55,6 +55,7 @@ _CONVERSION_ERRORS = {
     "index": (events.INDEX_ERROR,),
     "numpy": (events.ARRAY_ERROR,),
     "hash": ("TypeError",),
+    "enum": ("ValueError", events.BOOL_ERROR),
     "format": ("TypeError",),
     "percent": ("TypeError", events.CONCRETE_ERROR),
     "block_until_ready": ("AttributeError",),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 
-from jaxstatic_lint.engine.interpret import operators
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.interpret.records import initialise, make_record
 from jaxstatic_lint.engine.values.arguments import Args
@@ -67,8 +66,7 @@ def _make_members(vm: Machine, cls: Class) -> None:
 def _member_with(vm: Machine, cls: Class, args: Args) -> Value:
     """An enum compares the value with each of its members' own."""
     wanted = args.at(0)
-    if wanted.is_array:
-        operators.binary(vm, ast.Eq(), wanted, Const(0), args.node).truth(vm, args.node_of(0))
+    wanted.convert(vm, "enum", args.node_of(0))
     for name, member in cls.cells.items() if type(wanted) is Const else ():
         value = member.value if type(member) is EnumMember else member
         if name[0] not in "_." and type(value) is Const and value.equality_key() == wanted.equality_key():

@@ -32,6 +32,7 @@ _CONVERSIONS = {
     "range": "use `lax.fori_loop`",
     "index": "index a JAX array instead, or use `lax.switch`",
     "repeat": "repeat it a static number of times",
+    "enum": "keep it as an array, and choose with `lax.switch` or `jnp.where`",
     "hash": "look it up in a JAX array, or use `lax.switch`",
     "format": "print it with `jax.debug.print`, or format it inside `jax.debug.callback`",
     "percent": "print it with `jax.debug.print`, or format it inside `jax.debug.callback`",

@@ -13,6 +13,7 @@ _USES = {
     "index": "is used as a Python integer or index",
     "repeat": "repeats a Python sequence",
     "hash": "is used as a key, but has no hash",
+    "enum": "is looked up in an enum",
     "format": "is formatted as a number",
     "percent": "is formatted as a number",
     "block_until_ready": "cannot be waited for",
