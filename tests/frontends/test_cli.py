@@ -158,7 +158,8 @@ def test_output_survives_a_narrow_encoding_and_odd_file_names(project):
     project.write({"é.py": SOURCE, os.fsdecode(b"\xff.py"): SHAPE})
     for output_format in ("full", "concise", "json", "sarif", "github"):
         done = project.run("check", "--output-format", output_format, env={"PYTHONIOENCODING": "ascii"})
-        assert (done.returncode, done.stdout.isascii()) == (1, True), done.stderr
+        # GitHub reads UTF-8, whatever the stream claims.
+        assert (done.returncode, done.stdout.isascii()) == (1, output_format != "github"), done.stderr
 
 
 @pytest.mark.parametrize(
