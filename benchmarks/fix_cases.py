@@ -8,13 +8,15 @@ for, if a fixed program lints clean and crashes, or if fixing twice changes anyt
 import argparse
 import contextlib
 import io
-import json
+import multiprocessing
 import os
+import runpy
 import shutil
-import subprocess
 import sys
 import tempfile
+import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from jaxstatic_lint import check_paths
@@ -22,15 +24,6 @@ from jaxstatic_lint.frontends.cli import main as command_line
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 BAD_OUTCOMES = ("same error", "hidden error", "unstable")
-RUN_MAIN = """
-import json, os, runpy, sys, traceback
-try:
-    runpy.run_path("main.py", run_name="__main__")
-except Exception as error:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f.line for f in frames if f.line and os.path.abspath(f.filename).startswith(os.getcwd())]
-    sys.exit(json.dumps([f"{type(error).__name__}: {str(error)[:40]}", own[-1]]))
-"""
 
 
 def programs(folder: Path) -> list[Path]:
@@ -64,11 +57,24 @@ def fix(root: Path) -> dict[str, bytes]:
     return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*.py")}
 
 
+def run_here(root: Path) -> tuple[str, tuple[str, str] | None]:
+    os.chdir(root)
+    sys.path.insert(0, str(root))
+    failure = None
+    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(io.StringIO()):
+        try:
+            runpy.run_path(str(root / "main.py"), run_name="__main__")
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame.line or "" for frame in frames if frame.filename.startswith(str(root))]
+            failure = f"{type(error).__name__}: {str(error)[:40]}", own[-1]
+    return printed.getvalue(), failure
+
+
 def run(root: Path) -> tuple[str, tuple[str, str] | None]:
     """What the program prints, and the exception that it ends with, with its own line that raised it."""
-    env = os.environ | {"JAX_PLATFORMS": "cpu"}
-    done = subprocess.run([sys.executable, "-c", RUN_MAIN], cwd=root, env=env, capture_output=True, text=True)
-    return done.stdout, tuple(json.loads(done.stderr.splitlines()[-1])) if done.returncode else None
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
+        return process.submit(run_here, root).result()
 
 
 def outcome(program: Path, scratch: Path) -> tuple[str, str]:
@@ -99,6 +105,9 @@ def main() -> int:
     parser.add_argument(
         "folders", nargs="*", type=Path, default=[FIXTURES], help="the fixtures, or cases as NAME/bad/main.py"
     )
+    # Each program is forked from a process that has imported JAX, which takes longer than most of them.
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    multiprocessing.set_forkserver_preload(["jax", "jax.numpy", "jaxstatic_lint.frontends.cli"])
     tally: Counter[str] = Counter()
     for folder in parser.parse_args().folders:
         for program in programs(folder):

@@ -134,6 +134,8 @@ def _is_tame(names: Names, node: ast.expr, functions: frozenset[str], tested: se
         case ast.Call(func=function, args=arguments):
             name = getattr(function, "attr", getattr(function, "id", ""))
             if is_jax_call(names, node) or names.is_builtin(function, "abs"):
+                if name.startswith("exp") and _variables(names, node) & tested:
+                    return False  # The test may be what keeps it from overflowing.
                 return name in functions and all(_is_tame(names, a, functions, tested) for a in arguments)
             if isinstance(function, ast.Attribute) and name in functions & _FINITE_REDUCTIONS:
                 return _is_tame(names, function.value, functions, tested)

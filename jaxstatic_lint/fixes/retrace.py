@@ -9,7 +9,8 @@ import libcst as cst
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.fixes.draft import Draft, NoFixError, expect
 from jaxstatic_lint.fixes.equivalents import NUMPY_KEYWORDS
-from jaxstatic_lint.syntax.flow import stays_in_jax, uses_of
+from jaxstatic_lint.syntax.flow import reads_of, stays_in_jax, uses_of
+from jaxstatic_lint.syntax.names import Names
 
 _CONVERSIONS = ("jax.numpy.array", "jax.numpy.asarray")
 _TAKE_SEQUENCES = ("array", "stack", "concatenate")
@@ -56,13 +57,29 @@ def _is_sequence(draft: Draft, node: ast.expr) -> bool:
 
 def index_as_array(draft: Draft, repair: Repair) -> str:
     lookup = draft.find(repair.target, ast.Subscript)
-    # Of a Python sequence, only the use of its items shows that they are numbers.
-    is_numeric = repair.name == "numpy" or stays_in_jax(draft.names, lookup)
+    is_numeric = repair.name == "numpy" or _gives_numbers(draft.names, lookup)
     if not isinstance(lookup.ctx, ast.Load) or not is_numeric:
         raise NoFixError
     function = draft.spelling("jax.numpy.asarray", lookup)
     draft.replace_text(lookup.value, f"{function}({draft.text(lookup.value)})")
     return f"Convert it with `{function}` before indexing"
+
+
+def _gives_numbers(names: Names, lookup: ast.Subscript) -> bool:
+    """A Python sequence holds numbers if it is written so, or if its items are computed with."""
+    if not stays_in_jax(names, lookup):
+        return False
+    table = lookup.value
+    bindings = names.bindings(table.id, table) if isinstance(table, ast.Name) else []
+    literal = (names.assigned_value(bindings[0]) if len(bindings) == 1 else None) or table
+    if isinstance(literal, ast.List | ast.Tuple):
+        leaves = [part for part in ast.walk(literal) if isinstance(part, ast.Constant | ast.Name)]
+        if all(isinstance(getattr(leaf, "value", None), int | float) for leaf in leaves):
+            return True
+    user = names.parents[lookup]
+    items = reads_of(names, user.targets[0]) if isinstance(user, ast.Assign) else [lookup]
+    users = (use.user for use in uses_of(names, items))
+    return any(not isinstance(user, ast.Return | ast.Lambda | ast.Tuple | ast.Dict) for user in users)
 
 
 def reduce_where(draft: Draft, repair: Repair) -> str:

@@ -119,7 +119,8 @@ def traced_draft(
     elif has_arguments and as_tracer.repairs and not _is_setting(value):
         remedy = as_tracer.otherwise(remedy)
     elif has_arguments and (event.use == "condition" or as_tracer.repairs):
-        remedy = remedy.otherwise(as_tracer)
+        # The branches of a flag often differ in shape, which `jnp.where` would broadcast away.
+        remedy = remedy.otherwise(as_tracer._replace(repairs=[]) if event.use == "condition" else as_tracer)
     raising: list[Site] = [event.site, *([event.also] if event.also else [])]
     draft = Draft(event.site, message, label, remedy.help, value.roots or value.tangents, raising=raising)
     draft.repairs, draft.cause = remedy.repairs, cause_of(value, surroundings)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from jaxstatic_lint.syntax.names import Function, Names
 
+_ARRAY_METHODS = ("sum", "mean", "max", "min", "any", "all", "dot", "astype", "reshape", "ravel", "squeeze")
+
 
 class Use(NamedTuple):
     """`node` holds the value, and `user` is what takes it. For a keyword argument, that is the call."""
@@ -91,8 +93,10 @@ def stays_in_jax(names: Names, node: ast.AST) -> bool:
                     pending.append(use.user)
                 case ast.Subscript(ctx=ast.Load()):
                     pending.append(use.user)
-                case ast.Attribute() as attribute if isinstance(names.parents[attribute], ast.Call):
-                    pending.append(names.parents[attribute])
+                case ast.Attribute(attr=method) if method in _ARRAY_METHODS and isinstance(
+                    names.parents[use.user], ast.Call
+                ):
+                    pending.append(names.parents[use.user])
                 case ast.Assign(targets=[ast.Tuple() as target]):
                     pending += reads_of(names, target)
                 case ast.Call() as call if use.node is not call.func and is_jax_call(names, call):

@@ -8,7 +8,12 @@ from jaxstatic_lint.engine import Dict, Instance, Seq, Value
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.rules.advice.holders import argument_of, for_equinox, for_member, holds_arrays
 from jaxstatic_lint.rules.advice.marking import can_mark, mark, marking_repair
-from jaxstatic_lint.rules.advice.parameters import effect_of_tuple, is_only_data, is_used_as_array
+from jaxstatic_lint.rules.advice.parameters import (
+    effect_of_tuple,
+    is_only_data,
+    is_used_as_array,
+    needs_value,
+)
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.wording import parameter, shown
 from jaxstatic_lint.tracing.arrays import Array
@@ -79,11 +84,10 @@ def for_unhashable(event: ArgumentEvent) -> Remedy:
         )
     if is_only_data(trace.function, event.parameter):
         return _unmarked(event, f"remove {name} from the static arguments")
-    if isinstance(part, Array) and part.aval.rank == 0 and part.aval.kind != "float":
-        return Remedy("pass a Python number, with `int(...)`", [])
-    return _unmarked(
-        event, f"remove {name} from the static arguments, or pass a tuple or a number if it sets a shape"
-    )
+    is_count = isinstance(part, Array) and part.aval.rank == 0 and part.aval.kind != "float"
+    if is_count or needs_value(trace.function, event.parameter):
+        return Remedy("pass a Python number, with `int(...)`, or a tuple of them", [])
+    return _unmarked(event, f"remove {name} from the static arguments, or pass a tuple if it sets a shape")
 
 
 def _unmarked(event: ArgumentEvent, advice: str, is_sure: bool = True) -> Remedy:

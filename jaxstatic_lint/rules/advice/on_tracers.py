@@ -11,7 +11,7 @@ from jaxstatic_lint.rules.advice.parameters import takes_tracer
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.advice.twins import twin_of
 from jaxstatic_lint.rules.wording import shown
-from jaxstatic_lint.syntax.flow import Use, is_jax_call, uses_of
+from jaxstatic_lint.syntax.flow import Use, is_jax_call, stays_in_jax, uses_of
 from jaxstatic_lint.syntax.names import Names
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import ValueNeeded
@@ -60,7 +60,10 @@ def for_condition(event: ValueNeeded) -> Remedy:
         if node.func.id in ("min", "max") and len(node.args) > 1 and not node.keywords:
             twin = f"jax.numpy.{node.func.id}imum"
             return Remedy(f"use `{shown(twin)}`", repair_at("trace-call", site, node, twin))
-        return Remedy(_BUILTINS[node.func.id], [])
+        # They run along the first axis only, and JAX's over all.
+        is_same = node.func.id in ("min", "max", "any", "all") and event.value.aval.rank == 0
+        repairs = repair_at("trace-call", site, node, f"jax.numpy.{node.func.id}") if is_same else []
+        return Remedy(_BUILTINS[node.func.id], repairs)
     test = node
     while isinstance(user := names.parents.get(test), ast.BoolOp | ast.UnaryOp):
         test = user
@@ -76,6 +79,8 @@ def for_condition(event: ValueNeeded) -> Remedy:
     if is_combined and getattr(user, "test", None) is not test:
         if isinstance(user, ast.keyword) and not is_jax_call(names, names.parents[user]):
             return Remedy("make the call once for each value, in the branches of `lax.cond`", [])
+        if _gives_operand(test):
+            return Remedy("choose between the two values with `jnp.where`", [])
         return Remedy(combine, repairs)
     if isinstance(user, ast.If) and (ending := _ending(names, user)):
         return Remedy(ending, [])
@@ -83,6 +88,12 @@ def for_condition(event: ValueNeeded) -> Remedy:
         return Remedy("rewrite the recursion with `lax.while_loop`", [])
     choose = "use `pl.when` or `jnp.where`" if is_kernel else "use `jnp.where` or `lax.cond`"
     return Remedy(f"{choose}, and {combine}" if is_combined else choose, repairs)
+
+
+def _gives_operand(test: ast.AST) -> bool:
+    """As `total or 1.0` does, where `|` would combine their bits."""
+    last = test.values[-1] if isinstance(test, ast.BoolOp) else None
+    return isinstance(last, ast.Constant) and not isinstance(last.value, bool)
 
 
 def _ending(names: Names, branch: ast.If) -> str:
@@ -140,6 +151,10 @@ def _with_twin(site: Site, consumer: str, names: Names) -> Remedy:
     entry = FUNCTIONS.get(twin, {})
     if call is None:
         return Remedy(f"use `{shown(twin)}`", [])
+    if twin.endswith("array") and not stays_in_jax(names, call):
+        return Remedy(
+            f"use `{shown(twin)}`; or, if what follows needs NumPy, run that in `jax.pure_callback`", []
+        )
     if "size" in entry.get("concrete", ()) and (twin, len(call.args)) != ("jax.numpy.where", 3):
         return Remedy(f"use `{shown(twin)}` with a static `size=`", [])
     is_traceable = call is site.node or takes_tracer(twin, call, Use(site.node, call))

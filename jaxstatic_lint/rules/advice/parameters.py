@@ -84,6 +84,25 @@ def flows_as_data(names: Names, pending: list[ast.AST]) -> bool:
     return True
 
 
+def needs_value(function: Function | None, name: str) -> bool:
+    """Whether the function plainly fails when the parameter is traced."""
+    found = _reads(function, name)
+    if found is None:
+        return False
+    names, reads = found
+    for use in uses_of(names, reads, through_arithmetic=True):
+        if isinstance(use.user, ast.Call):
+            called = names.called(use.user)
+            is_refused = FUNCTIONS.get(called, {}).get("result") == "array" and not takes_tracer(
+                called, use.user, use
+            )
+            if is_refused or names.is_builtin(use.user.func, "range", "int"):
+                return True
+        elif isinstance(use.user, ast.Slice | ast.If | ast.While):
+            return True
+    return False
+
+
 def takes_tracer(function: str, call: ast.Call, use: Use) -> bool:
     """Whether JAX's `function`, given the arguments of `call`, can trace this one."""
     entry = FUNCTIONS.get(function)
