@@ -146,20 +146,15 @@ class Analyser:
             return Report((), read)
         modules = self._modules
         uses = modules.uses = Uses()
-        try:
-            module = modules.load(path)
-            if module.vm is None:
-                error, _ = self._workspace.load(path)
-                assert isinstance(error, UnreadableError)
-                return Report((_unreadable(error),), uses.fingerprints())
-            vm = self._start(modules, module.vm.root, Heap())
-            explorer = Explorer(module, vm)
-            events = explorer.run()
-            findings = findings_of(events, vm.root.source, Surroundings(vm.notes.given_arrays, events))
-        finally:
-            # What a module in an import cycle holds depends on where the cycle was entered.
-            if uses.is_cyclic:
-                modules.forget(lambda other: other.uses.is_cyclic)
+        module = modules.load(path)
+        if module.vm is None:
+            error, _ = self._workspace.load(path)
+            assert isinstance(error, UnreadableError)
+            return Report((_unreadable(error),), uses.fingerprints())
+        vm = self._start(modules, module.vm.root, Heap())
+        explorer = Explorer(module, vm)
+        events = explorer.run()
+        findings = findings_of(events, vm.root.source, Surroundings(vm.notes.given_arrays, events))
         recorders = (self._recorders[machine] for machine in (module.vm, vm) if self._record_facts)
         facts = dict.fromkeys(fact for recorder in recorders for fact in recorder.facts())
         spent = [gap for gap in (*module.vm.gaps, *vm.gaps) if gap.reason in ("budget", "depth")]

@@ -6,8 +6,9 @@ from jaxstatic_lint.engine.interpret.classes import is_abstract
 from jaxstatic_lint.engine.interpret.evaluation import run_block
 from jaxstatic_lint.engine.interpret.frames import Loop
 from jaxstatic_lint.engine.interpret.library import HANDLERS, models, under, words
+from jaxstatic_lint.engine.interpret.loading import Module, Uses
 from jaxstatic_lint.engine.interpret.machine import STEP_BUDGET, Interpreter
-from jaxstatic_lint.engine.interpret.modules import Module, Modules, Uses
+from jaxstatic_lint.engine.interpret.modules import Modules
 from jaxstatic_lint.engine.interpret.records import flag
 from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item
 from jaxstatic_lint.engine.runner import Runner

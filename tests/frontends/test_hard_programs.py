@@ -38,3 +38,25 @@ def test_flake8_survives_importing_them(project):
     done = project.write({**programs, "main.py": BRANCH + uses}).flake8("main.py")
     assert done.stderr == ""
     assert [row.split(" ")[:2] for row in done.stdout.splitlines()] == [["main.py:6:8:", "JXS301"]]
+
+
+def test_the_far_end_of_a_long_chain_of_imports_is_seen(project):
+    layers = {f"layer{n}.py": f"import layer{n + 1}\nSHAPE = layer{n + 1}.SHAPE\n" for n in range(100)}
+    use = "import jax\nimport layer0\njax.jit(lambda shape: 1, static_argnums=0)(layer0.SHAPE)\n"
+    project.write({**layers, "layer100.py": "SHAPE = [2, 3]\n", "train.py": use})
+    assert project.brief("train.py") == [("train.py", 3, "JXS101")]
+
+
+def test_an_import_cycle_reads_the_same_from_wherever_it_is_entered(project):
+    model = "import jax\nfrom zoo import keep\n@keep\n@jax.jit\ndef step(x):\n    return int(x)\n"
+    project.write(
+        {
+            "zoo/__init__.py": "def keep(f):\n    return f\nfrom zoo import a, b\nSTEPS = [a.step, b.step]\n",
+            "zoo/a.py": "import jax\nfrom zoo import keep\nstep = keep(jax.jit(abs, static_argnums=0))\n",
+            "zoo/b.py": model,
+            "zuse.py": "import zoo\nzoo.STEPS[0]([1])\n",
+        }
+    )
+    together = project.brief("--jobs", "1", "--no-cache", "zoo/a.py", "zoo/b.py", "zuse.py")
+    assert together == [("zoo/b.py", 6, "JXS302"), ("zuse.py", 2, "JXS101")]
+    assert project.brief("zoo/b.py") + project.brief("zuse.py") == together

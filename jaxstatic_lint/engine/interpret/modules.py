@@ -1,8 +1,4 @@
-"""Imports, and running each module's top level once.
-
-A module runs on a heap of its own, and only when one of its names is needed. So what it holds never
-depends on who imported it, and it can be kept from one checked file to the next.
-"""
+"""Import statements, and the names that they bring from other modules."""
 
 from __future__ import annotations
 
@@ -10,67 +6,22 @@ import ast
 import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 from jaxstatic_lint.engine.interpret import names
-from jaxstatic_lint.engine.interpret.evaluation import run_block
 from jaxstatic_lint.engine.interpret.library import Library
+from jaxstatic_lint.engine.interpret.loading import Loader
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.values.base import UNKNOWN, Value
 from jaxstatic_lint.engine.values.containers import Seq, constants
-from jaxstatic_lint.engine.values.heap import Heap, Writes
+from jaxstatic_lint.engine.values.heap import Heap
 from jaxstatic_lint.engine.values.objects import External, Imported, ModuleRef, Scope
-from jaxstatic_lint.engine.values.paths import Raised
-from jaxstatic_lint.project.imports import Finder, Location, Probes
+from jaxstatic_lint.project.imports import Finder, Location
 from jaxstatic_lint.project.workspace import Workspace
-from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.syntax.source import Source
 
 MAX_REEXPORTS = 30
-MAX_NESTED_LOADS = 40
 
 
-@dataclass(eq=False)
-class Uses:
-    """What one piece of work has looked at. `is_cyclic`: it saw a module that was still loading."""
-
-    files: Probes = field(default_factory=dict)
-    modules: set[Module] = field(default_factory=set)
-    is_cyclic: bool = False
-
-    def note(self, probes: Probes) -> None:
-        for path, state in probes.items():
-            self.files.setdefault(path, state)
-
-    def fingerprints(self) -> Probes:
-        result: Probes = {}
-        seen, pending = set(self.modules), [self, *(module.uses for module in self.modules)]
-        while pending:
-            uses = pending.pop()
-            result.update(uses.files)
-            pending += [module.uses for module in uses.modules - seen]
-            seen |= uses.modules
-        return result | {module.path: module.fingerprint for module in seen}
-
-
-@dataclass(eq=False)
-class Module:
-    """`vm` is None if the file cannot be read. `foreign` is what it wrote to other modules' objects."""
-
-    path: str
-    fingerprint: str
-    vm: Machine | None = None
-    uses: Uses = field(default_factory=Uses)
-    is_loading: bool = True
-    foreign: Writes = field(default_factory=dict)
-    main_blocks: list[ast.If] = field(default_factory=list)
-
-    @property
-    def scope(self) -> Scope | None:
-        return self.vm.root if self.vm else None
-
-
-class Modules:
+class Modules(Loader):
     def __init__(
         self,
         workspace: Workspace,
@@ -78,62 +29,9 @@ class Modules:
         library: Library,
         start: Callable[[Modules, Scope, Heap], Machine],
     ) -> None:
-        self.workspace = workspace
+        super().__init__(workspace, lambda scope, heap: start(self, scope, heap))
         self.finder = finder
         self.library = library
-        self.uses = Uses()
-        self._start = start
-        self._loaded: dict[str, Module] = {}
-        self._nesting = 0
-
-    # Loading
-
-    def load(self, path: str, vm: Machine | None = None) -> Module:
-        """`vm` is the machine that imports it, if any."""
-        module = self._loaded.get(path)
-        if module is None:
-            source, fingerprint = self.workspace.load(path)
-            module = self._loaded[path] = Module(path, fingerprint)
-            if self._nesting >= MAX_NESTED_LOADS:
-                module.uses.is_cyclic = True
-            elif isinstance(source, Source) and vm is None:
-                self._run(module, source)
-            elif isinstance(source, Source) and vm is not None:
-                with vm.heap.suspended():
-                    self._run(module, source)
-            module.is_loading = False
-        if module.uses is not self.uses:
-            self.uses.modules.add(module)
-            self.uses.is_cyclic |= module.is_loading or module.uses.is_cyclic
-        return module
-
-    def _run(self, module: Module, source: Source) -> None:
-        heap = Heap()
-        vm = module.vm = self._start(self, Scope(heap.clock, source, None), heap)
-        vm.root.rebound = outline.declared_global(source)
-        outer, self.uses = self.uses, module.uses
-        self._nesting += 1
-        try:
-            for statement in _top_level(source.tree.body, module.main_blocks):
-                vm.allow()
-                try:
-                    run_block(vm, [statement])
-                except Raised:
-                    vm.stop_proving()
-            module.foreign = heap.undo((0, heap.base))
-        except BaseException:
-            del self._loaded[module.path]
-            raise
-        finally:
-            self.uses = outer
-            self._nesting -= 1
-
-    def forget(self, is_stale: Callable[[Module], bool]) -> None:
-        """Drop those modules, and all that have used them."""
-        stale = {module for module in self._loaded.values() if is_stale(module)}
-        while stale:
-            self._loaded = {path: module for path, module in self._loaded.items() if module not in stale}
-            stale = {module for module in self._loaded.values() if not stale.isdisjoint(module.uses.modules)}
 
     def scope_of(self, vm: Machine, reference: ModuleRef) -> Scope | None:
         return None if reference.path is None else self.load(reference.path, vm).scope
@@ -247,27 +145,3 @@ class Modules:
         if type(module) is External:
             for name in [name for name in scope.cells if self.library.exports(module.name, name)]:
                 vm.heap.write(scope, name, None)
-
-
-def _is_main_test(test: ast.expr) -> bool:
-    if not isinstance(test, ast.Compare) or [type(operator) for operator in test.ops] != [ast.Eq]:
-        return False
-    sides = {
-        getattr(side, "id", None) or getattr(side, "value", None) for side in (test.left, *test.comparators)
-    }
-    return sides == {"__name__", "__main__"}
-
-
-def _top_level(body: list[ast.stmt], main_blocks: list[ast.If]) -> Iterator[ast.stmt]:
-    """The statements that an import runs, and the imports that only annotations need."""
-    for statement in body:
-        if not isinstance(statement, ast.If):
-            yield statement
-        elif _is_main_test(statement.test):
-            main_blocks.append(statement)
-            yield from statement.orelse
-        elif "TYPE_CHECKING" in (getattr(statement.test, "id", ""), getattr(statement.test, "attr", "")):
-            yield from (inner for inner in statement.body if isinstance(inner, ast.Import | ast.ImportFrom))
-            yield from statement.orelse
-        else:
-            yield statement

@@ -33,8 +33,12 @@ def _constant_slice(key: Slice) -> slice | None:
 
 def _require_index(vm: Machine, key: Value, node: ast.AST) -> None:
     if type(key) is Slice:
-        for bound in key.bounds:
-            bound.convert(vm, "slice", key_node(node))
+        written, seen = key_node(node), len(vm.events)
+        for bound, field in zip(key.bounds, ("lower", "upper", "step"), strict=True):
+            if len(vm.events) == seen:
+                bound.convert(
+                    vm, "slice", (type(written) is ast.Slice and getattr(written, field)) or written
+                )
     else:
         key.convert(vm, "index", key_node(node))
 
