@@ -130,6 +130,7 @@ class Models:
         found = {frameworks.FAMILIES.get(base) for base in cls.external}
         if len(found) == 1 and (family := found.pop()):
             cls.set_trait(vm, "family", family.name)
+            cls.set_trait(vm, "on_made", family.on_made)
             family.define(vm, cls)
             if keywords and cls.record is not None:
                 # Options such as `eq=False` change how it is hashed.
@@ -144,10 +145,12 @@ class Models:
     def state_read(self, vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
         staleness.note_read(vm, owner, name, node)
 
-    def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None:
+    def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> Value:
         staleness.note_write(vm, owner, name, value, node)
         if type(owner) is Instance and (family := frameworks.BY_NAME.get(owner.cls.family)):
             family.on_write(vm, owner, node)
+            return family.on_assign(vm, owner, name, value, node) if family.on_assign else value
+        return value
 
     def recursed(self, vm: Machine, function: Function, args: Args) -> None:
         if vm.context.traces:

@@ -81,6 +81,8 @@ class Notes:
     """`path` holds what is true only on the present path, under keys that each model chooses."""
 
     path: Cells
+    #: The calls into libraries that are under way, innermost last, as each model describes its own.
+    running: list[object] = field(default_factory=list)
     wrappings: list[Wrapping] = field(default_factory=list)
     #: Each trace that ran, and whether in the program's own run; and each transform that was applied.
     traces: list[tuple[Trace, bool]] = field(default_factory=list)

@@ -17,13 +17,16 @@ from jaxstatic_lint.tracing.pytrees import BY_CONSTRUCTOR, Registration, registe
 class Family:
     """The subclasses of a library's class.
 
-    `define` gives one its traits, `inherit` supplies the base's attributes, and `on_write` sees assignments.
+    `define` gives one its traits, and `inherit` supplies the base's attributes. `on_assign` says what an
+    attribute keeps of the value that it is given, and `on_made` what calling the class returns.
     """
 
     name: str
     define: Callable[[Machine, Class], None]
     inherit: Callable[[Machine, Instance, str, ast.AST], Value] = lambda vm, instance, name, node: UNKNOWN
     on_write: Callable[[Machine, Instance, ast.AST], None] = lambda vm, instance, node: None
+    on_assign: Callable[[Machine, Instance, str, Value, ast.AST], Value] | None = None
+    on_made: Callable[[Machine, Instance, Args], Value] | None = None
 
 
 #: By the dotted name of the base class.

@@ -59,6 +59,8 @@ class Registration:
     reinitialises: bool = False
     sorts_fields: bool = False
     data: tuple[str, ...] = ()
+    #: A model's own way to copy an instance with each of its children changed.
+    rebuild: Callable[[Machine, Instance, Callable[[Value], Value]], Value] | None = None
 
 
 BY_FIELDS = Registration()
@@ -166,6 +168,8 @@ def _rebuilt(
     child: Callable[[Value], Value],
     node: ast.AST,
 ) -> Value:
+    if registration.rebuild is not None:
+        return registration.rebuild(vm, instance, child)
     try:
         if registration.flatten is not None and registration.unflatten is not None:
             parts = content_of(vm, registration.flatten.call(vm, Args(node, [instance])), node, 2)

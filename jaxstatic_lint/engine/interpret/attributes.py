@@ -125,5 +125,5 @@ def set_attribute(vm: Machine, owner: Value, name: str, value: Value, node: ast.
 
 
 def store_attribute(vm: Machine, owner: Instance, name: str, value: Value, node: ast.AST) -> None:
-    vm.library.state_written(vm, owner, name, value, node)
+    value = vm.library.state_written(vm, owner, name, value, node)
     vm.heap.write(owner, name, value.stored(vm, owner.born, node))

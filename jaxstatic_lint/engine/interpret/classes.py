@@ -92,7 +92,8 @@ def instantiate(vm: Machine, cls: Class, args: Args, assumed: bool = False) -> V
             base.cells["__init__"].bind(instance).call(vm, args)
             _fill_defaults(vm, instance)
             break
-    return instance
+    on_made = cls.trait("on_made")
+    return on_made(vm, instance, args) if on_made else instance
 
 
 def _fill_defaults(vm: Machine, instance: Instance) -> None:

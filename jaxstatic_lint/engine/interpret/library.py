@@ -75,7 +75,8 @@ class Library(Protocol):
     def state_read(self, vm: Machine, owner: Mutable, name: str, node: ast.AST) -> None:
         """Called, while `context.watches_reads`, for a global or an instance attribute."""
 
-    def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> None: ...
+    def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> Value:
+        """Returns what an instance keeps of the value."""
 
     def recursed(self, vm: Machine, function: Function, args: Args) -> None:
         """A function keeps calling itself, and Python has had no chance to stop it."""

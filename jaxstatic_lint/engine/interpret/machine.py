@@ -62,6 +62,8 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         self.loops: tuple[Loop, ...] = ()
         self.partial: tuple[Partial, Args] | None = None
         self.decorating: ast.AST | None = None
+        #: How many calls have not been followed.
+        self.unseen_calls = 0
         self.events: list[Event] = []
         self.gaps: list[Gap] = []
         #: Each definition that ran, with what its decorators made of it.
@@ -103,6 +105,7 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
             self.alternative.failed = True
 
     def give_up(self, node: ast.AST, reason: GapReason, subject: str = "") -> None:
+        self.unseen_calls += 1
         gap = Gap(self.site(node), (), reason, subject, self.context)
         gap.alternative, gap.entry = self.alternative, self.entry
         self.gaps.append(gap)
@@ -115,6 +118,7 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
 
     def forget_contents(self, args: Args) -> Value:
         """The callee may change what it is given, and return anything."""
+        self.unseen_calls += 1
         for value in args.values():
             if type(value) is Seq and value.kind in ("list", "set"):
                 self.heap.write(value, CONTENT, Many(UNKNOWN))
