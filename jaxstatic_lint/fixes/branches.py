@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import textwrap
 
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.fixes.draft import Draft, NoFixError
@@ -26,7 +27,13 @@ def untrace_branch(draft: Draft, repair: Repair) -> str:
     if not tests:
         raise NoFixError
     *values, last = (_result(draft, function, operands) for function in functions)
-    lines = [f"{value} if {test} else" for value, test in zip(values, tests, strict=True)] + [last]
+    lines = [f"{value} if {test} else" for value, test in zip(values, tests, strict=True)]
+    inner = functions[-1].body if isinstance(functions[-1], ast.Lambda) else call
+    if draft.is_rewritten(inner) and last.startswith("(\n") and '"' * 3 not in last and "'" * 3 not in last:
+        # The last branch is a choice that was just rewritten, and so continues this one.
+        lines += textwrap.dedent(last[2 : last.rindex("\n")]).split("\n")
+    else:
+        lines.append(last)
     if call.lineno == call.end_lineno:
         is_whole = isinstance(draft.names.parents[call], ast.Return | ast.Assign)
         text = " ".join(lines) if is_whole else f"({' '.join(lines)})"

@@ -181,7 +181,8 @@ def _is_bound_before(draft: Draft, name: str, statement: ast.stmt) -> bool:
     earlier: list[ast.stmt] = []
     node: ast.AST = statement
     while node is not names.scope(statement):
-        earlier += [other for other in _block_of(draft, node) if other.lineno < statement.lineno]
+        block = _block_of(draft, node)
+        earlier += block[: block.index(node)] if isinstance(node, ast.stmt) else []
         node = names.parents[node]
     assigned = {part for s in earlier if isinstance(s, ast.Assign) for t in s.targets for part in ast.walk(t)}
     return any(isinstance(binding, ast.arg) or binding in assigned for binding in bindings)

@@ -158,7 +158,7 @@ def _with_twin(site: Site, consumer: str, names: Names) -> Remedy:
     if "size" in entry.get("concrete", ()) and (twin, len(call.args)) != ("jax.numpy.where", 3):
         return Remedy(f"use `{shown(twin)}` with a static `size=`", [])
     is_traceable = call is site.node or takes_tracer(twin, call, Use(site.node, call))
-    if not is_traceable and entry["result"] == "array":
+    if not is_traceable and entry.get("result") == "array":
         return Remedy(FIXED_SIZE, [])
     return Remedy(f"use `{shown(twin)}`", repair_at("trace-call", site, call, twin) if is_traceable else [])
 
