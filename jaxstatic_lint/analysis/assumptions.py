@@ -101,22 +101,29 @@ def reassigned_attributes(cls: Class) -> set[str]:
 
 @lru_cache(maxsize=256)
 def _assigned_by_methods(cls: ast.ClassDef) -> set[str]:
-    names: set[str] = set()
+    found: set[str] = set()
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name not in CONSTRUCTORS:
             receiver = [parameter.arg for parameter in (*method.args.posonlyargs, *method.args.args)][:1]
             targets = (t for part in outline.statements_in(method) for t in outline.targets_of(part))
             for target in targets:
                 if isinstance(target, ast.Attribute) and getattr(target.value, "id", None) in receiver:
-                    names.add(target.attr)
-    return names
+                    found.add(target.attr)
+    return found
 
 
-def binds_own_name(signature: Signature, parameter: Parameter) -> bool:
-    """A default such as `n=n` captures a variable, and is not meant to be passed."""
-    spec = signature.function.node.args if signature.function else None
-    defaults = [*spec.defaults, *spec.kw_defaults] if spec else []
-    return any(isinstance(default, ast.Name) and default.id == parameter.name for default in defaults)
+def captures_variable(signature: Signature, parameter: Parameter) -> bool:
+    """A default such as `n=n`, or an enclosing function's variable, is not meant to be passed."""
+    if (function := signature.function) is None:
+        return False
+    spec = function.node.args
+    positional = zip(reversed([*spec.posonlyargs, *spec.args]), reversed(spec.defaults), strict=False)
+    pairs = (*positional, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True))
+    default = next((value for node, value in pairs if node is parameter.node), None)
+    if not isinstance(default, ast.Name):
+        return False
+    scope = names.holder(function.scope, default.id)
+    return default.id == parameter.name or (scope is not None and scope.parent is not None)
 
 
 def static_options(transformed: Transformed) -> dict[str, Value]:
@@ -163,6 +170,6 @@ def unmarked_defaults(jitted: Jit, signature: Signature) -> frozenset[str]:
         parameter.name
         for index, parameter in enumerate(signature.parameters)
         if parameter.node and parameter.default and not is_absent(parameter.default)
-        if not binds_own_name(signature, parameter) and parameter.name not in jitted.marking.parameters()
+        if not captures_variable(signature, parameter) and parameter.name not in jitted.marking.parameters()
         if jitted.marking.covers(index if parameter.by_position else parameter.name, count) is False
     )

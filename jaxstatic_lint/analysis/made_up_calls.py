@@ -355,6 +355,8 @@ class MadeUpCalls:
         is_borrowed = is_called and function is not None and function.scope.source is not self.source
         if signature is None or is_borrowed or not (fragile := unmarked_defaults(jitted, signature)):
             return
+        if not jitted.is_decorator and _is_used_on_the_spot(jitted):
+            return
         with self._with_leftovers(MAX_NESTING):
             receiver = self._receiver(jitted, node)
             entry = _entry_of(jitted, receiver)
@@ -372,6 +374,12 @@ class MadeUpCalls:
 
 def _way_to(wrapping: Wrapping) -> Alternative | None:
     return None if wrapping.transformed.is_decorator else wrapping.alternative
+
+
+def _is_used_on_the_spot(jitted: Jit) -> bool:
+    """Nothing else can call the `jit(f)` of `jit(f)(x)` or of `jit(f).lower(x)`."""
+    callees = (call.func for call in outline.calls_in(jitted.wrapped.source))
+    return any(jitted.wrapped.node in (callee, getattr(callee, "value", None)) for callee in callees)
 
 
 def _entry_of(transformed: Transformed, receiver: Value | None) -> EntryPoint:

@@ -24,6 +24,7 @@ from jaxstatic_lint.engine import (
     Truth,
     Unknown,
     Value,
+    kind_of,
     python_type,
     static,
     truth_of,
@@ -260,7 +261,7 @@ class Array(Value):
             for part in (key, value):
                 if isinstance(part, Array):
                     part.convert(vm, "numpy", node)
-        elif self.is_surely_array(vm, getattr(node, "value", node), key):
+        elif kind_of(key) != "str" and self.is_surely_array(vm, getattr(node, "value", node), key):
             vm.emit(events.ItemAssigned(vm.site(node), ("TypeError",), self))
 
     def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:

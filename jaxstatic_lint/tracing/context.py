@@ -66,6 +66,8 @@ class Context:
 
 
 EAGER = Context()
+#: The key, in `Notes.path`, of when the program last read the clock.
+CLOCK_READ = ("clock",)
 
 
 @dataclass(eq=False)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import ast
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from jaxstatic_lint.engine import EXCEPTION_BASES, Event, Function, Site, Slot, Value
@@ -162,6 +163,7 @@ class Recompiled(Event):
 
     transformed: Transformed
     call: Site
+    loop: ast.AST
     parameter: str = ""
     slot: Slot | None = None
 
@@ -182,8 +184,14 @@ class KeyReused(Event):
     first: Site
     consumer: str
     loop: Trace | None = None
-    #: The two keys come from separate splits of one key.
-    is_split_again: bool = False
+    #: The Python loop that has gone round since the first draw.
+    repeats: ast.AST | None = None
+    #: The differentiating transforms around the first draw, and around this one.
+    derivatives: tuple[tuple[Trace, ...], tuple[Trace, ...]] = ((), ())
+    is_timed: bool = False
+    is_compiled: bool = False
+    #: Every event about this key, this one included.
+    reuses: list[KeyReused] = field(default_factory=list)
 
 
 @dataclass(eq=False)

@@ -191,6 +191,11 @@ def dtype_named(value: Value | None) -> str:
     return next((kind for kind in ("bool", "int", "float") if kind in text), "")
 
 
+def _is_lax_operand(entry: Entry, slot: Slot) -> bool:
+    parameter = slot if isinstance(slot, str) else "".join(entry["positional"][slot : slot + 1])
+    return parameter in ("x", "y", "rhs", "max", "on_true", "on_false", "update")
+
+
 def call_function(vm: Machine, name: str, args: Args) -> Value:
     entry = FUNCTIONS[name]
     if "concrete" in entry:
@@ -201,6 +206,7 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
     if "rejects_ref" in entry:
         for slot, value in args.slots():
             is_operand = slot == 0 or (isinstance(slot, int) and name.startswith("jax.numpy."))
+            is_operand |= name.startswith("jax.lax.") and _is_lax_operand(entry, slot)
             if isinstance(value, Ref) and value.is_single and is_operand:
                 return value.misused(vm, args.node_of(slot), f"`{name.rpartition('.')[2]}`")
     short, kind = name.rpartition(".")[2], entry["result"]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Cells, Const, OnEveryPath, Site, Unknown, Value, kind_of
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import NUMERIC
 from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.context import CLOCK_READ
 from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.pytrees import leaves_of
 from jaxstatic_lint.tracing.table import FUNCTIONS
@@ -35,12 +36,14 @@ class _Split(NamedTuple):
     number: object
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Draw(OnEveryPath):
     site: Site
     name: str
     population: Value | None
-    split: object
+    moment: int
+    derivatives: tuple[Trace, ...]
+    reuses: list[events.KeyReused] = field(default_factory=list)
 
 
 def _are_aligned(first: _Draw, second: _Draw) -> bool:
@@ -66,6 +69,26 @@ def _is_closed_over(vm: Machine, key: Value, loop: Trace) -> bool:
     )
 
 
+def _repeating_loop(vm: Machine, since: int) -> ast.AST | None:
+    loops, frame = list(vm.loops), vm.frame
+    while frame.parent is not None:
+        frame = frame.parent
+        loops += frame.loops
+    repeating = [loop for loop in loops if loop.iteration and not vm.heap.is_older(loop.born, since)]
+    return min(repeating, key=lambda loop: loop.born).node if repeating else None
+
+
+def _reuse(vm: Machine, earlier: _Draw, draw: _Draw) -> events.KeyReused:
+    event = events.KeyReused(draw.site, (), earlier.site, draw.name, reuses=earlier.reuses)
+    event.repeats = _repeating_loop(vm, earlier.moment)
+    event.derivatives = earlier.derivatives, draw.derivatives
+    event.is_compiled = vm.context.staging is not None
+    clock: int | None = vm.notes.path.cells.get(CLOCK_READ)
+    event.is_timed = clock is not None and bool(event.repeats or not vm.heap.is_older(clock, earlier.moment))
+    earlier.reuses.append(event)
+    return event
+
+
 def note_draw(vm: Machine, name: str, args: Args) -> None:
     key = args.at(0, "key")
     token = _token(key)
@@ -75,11 +98,11 @@ def note_draw(vm: Machine, name: str, args: Args) -> None:
     earlier: _Draw | None = vm.notes.path.cells.get(("draw", token))
     loop = next((trace for trace in reversed(vm.context.traces) if trace.loops), None)
     population = args.at(1) if name in _SHUFFLES and "p" not in args.keywords else None
-    draw = _Draw(site, name, population, token[0] if isinstance(token, tuple) else None)
+    derivatives = tuple(trace for trace in vm.context.traces if trace.differentiates)
+    draw = _Draw(site, name, population, vm.heap.tick(), derivatives)
     if earlier is not None:
         if not _are_aligned(earlier, draw):
-            is_again = draw.split is not earlier.split
-            vm.emit(events.KeyReused(site, (), earlier.site, name, is_split_again=is_again))
+            vm.emit(_reuse(vm, earlier, draw))
     elif loop is not None and _is_closed_over(vm, key, loop) and not isinstance(token, tuple):
         vm.emit(events.KeyReused(site, (), site, name, loop))
     vm.heap.write(vm.notes.path, ("draw", token), earlier or draw)

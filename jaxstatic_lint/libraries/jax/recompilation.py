@@ -36,7 +36,7 @@ def check_call(vm: Machine, jit: Jit, boundary: Boundary) -> None:
     args, call = boundary.args, boundary.trace.site
     if not vm.heap.is_older(jit.born, loop.born):
         if loop.iteration and jit.is_in_loop and _is_new(vm, jit.function, loop):
-            vm.emit(events.Recompiled(jit.wrapped, (), jit, call))
+            vm.emit(events.Recompiled(jit.wrapped, (), jit, call, loop.node))
         return
     for slot, value in args.slots():
         if not jit.is_static(slot, args):
@@ -45,7 +45,7 @@ def check_call(vm: Machine, jit: Jit, boundary: Boundary) -> None:
             vm, args.node_of(slot)
         )
         if (is_changing or _is_new(vm, value, loop)) and loop.iteration:
-            vm.emit(events.Recompiled(boundary.argument(slot), (), jit, call, boundary.name_of(slot), slot))
+            vm.emit(events.Recompiled(boundary.argument(slot), (), jit, call, loop.node, boundary.name_of(slot), slot))
 
 
 def _counts_far(vm: Machine, argument: ast.AST) -> bool:

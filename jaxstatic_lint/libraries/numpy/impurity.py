@@ -8,7 +8,7 @@ from functools import partial
 from jaxstatic_lint.engine import HANDLERS, NONE, UNKNOWN, Args, Native, Value, is_logging_call, models, under
 from jaxstatic_lint.libraries.numpy.calls import call_numpy, drawn
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.context import CLOCK_READ, Machine
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.provenance import Trace
 
@@ -35,18 +35,28 @@ def _reused_trace(vm: Machine) -> Trace | None:
     return next((trace for trace in reversed(vm.context.traces) if trace.reused), None)
 
 
+def _note_frozen(vm: Machine, node: ast.AST, name: str, trace: Trace) -> None:
+    """In the program's own run, nothing is lost until the traced code runs a second time."""
+    place = ("frozen", node, trace.function or trace.transformed)
+    first: Trace = vm.notes.path.cells.get(place) or trace
+    vm.heap.write(vm.notes.path, place, first)
+    if first is not trace or not vm.entry.is_program or any(outer.loops for outer in vm.context.traces):
+        vm.emit(events.Frozen(vm.site(node), (), name, trace))
+
+
 def _draw(name: str, vm: Machine, args: Args) -> Value:
     trace = _reused_trace(vm)
     seeded: int | None = vm.notes.path.cells.get(("seeded", name.rpartition(".")[0]))
     if trace is not None and (seeded is None or vm.heap.is_older(seeded, trace.born)):
-        vm.emit(events.Frozen(vm.site(args.node), (), name, trace))
+        _note_frozen(vm, args.node, name, trace)
     return call_numpy(vm, name, args) if name.startswith("numpy.") else vm.forget_contents(args)
 
 
 def _read_clock(name: str, vm: Machine, args: Args) -> Value:
     trace = _reused_trace(vm)
+    vm.heap.write(vm.notes.path, CLOCK_READ, vm.heap.tick())
     if trace is not None and not _is_logging(vm):
-        vm.emit(events.Frozen(vm.site(args.node), (), name, trace))
+        _note_frozen(vm, args.node, name, trace)
     return UNKNOWN
 
 
@@ -94,7 +104,7 @@ class _Generator(Value):
         def draw(vm: Machine, args: Args) -> Value:
             trace = _reused_trace(vm)
             if trace is not None and (not self.is_seeded or vm.heap.is_older(self.born, trace.born)):
-                vm.emit(events.Frozen(vm.site(args.node), (), f"Generator.{name}", trace))
+                _note_frozen(vm, args.node, f"Generator.{name}", trace)
             return (
                 UNKNOWN
                 if name in _PYTHON_DRAWS.split() and "size" not in args.keywords

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-import re
 
 from jaxstatic_lint.engine import Site
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.rules.hazards import repetition
 from jaxstatic_lint.rules.wording import is_test, shown, written
 from jaxstatic_lint.syntax.outline import called_name
 from jaxstatic_lint.tracing.events import KeyReused
 
-_FIXED_KEY = re.compile(r"\b(?:eval|val|valid|test|fixed)_(?:key|rng)")
+MAX_LISTED = 8
 
 
 def _parting(first: Site, second: Site) -> tuple[Site, Site] | None:
@@ -20,9 +20,10 @@ def _parting(first: Site, second: Site) -> tuple[Site, Site] | None:
     return next(((one, other) for one, other in pairs if one.node is not other.node), None)
 
 
-def _is_timed(site: Site) -> bool:
-    statement = site.statement
-    return isinstance(statement, ast.Expr) and "block_until_ready" in site.source.segment(statement)
+def _repeated_call(event: KeyReused) -> Site | None:
+    """The place in the Python loop from which the draw is reached."""
+    inside = set(ast.walk(event.repeats)) if event.repeats else ()
+    return next((site for site in reversed(list(event.site.chain())) if site.node in inside), None)
 
 
 def _are_alternatives(one: Site, other: Site) -> bool:
@@ -36,30 +37,37 @@ def _are_alternatives(one: Site, other: Site) -> bool:
     )
 
 
-def _is_deliberate(event: KeyReused, parting: tuple[Site, Site] | None) -> bool:
-    sites = [*event.first.chain(), *event.site.chain()]
-    calls = (site.source.segment(site.node) for site in sites if isinstance(site.node, ast.Call | ast.Name))
-    if any(map(_is_timed, sites)) or any(_FIXED_KEY.search(call) for call in calls):
-        return True
+def _is_deliberate(event: KeyReused) -> bool:
+    parting = _parting(event.first, event.site)
     if parting is None:
+        call = _repeated_call(event)
+        if call is None or event.repeats is None:
+            return False
+        is_helper = call is not event.site
+        return repetition.is_dropped(call, event.is_compiled) or (
+            is_helper and repetition.is_fixed_trial(call, event.repeats, event.is_timed)
+        )
+    if _are_alternatives(*parting) or any(repetition.is_dropped(s, event.is_compiled) for s in parting):
+        return True
+    if parting[0] is event.first or parting[1] is event.site:
         return False
-    # A script that runs one function twice is comparing the results, and a loss shares its gradient's key.
-    is_compared = (
-        parting[0].function is None
-        or event.is_split_again
-        or any("grad" in written(site) for site in parting)
-    )
-    return (event.first.node is event.site.node and is_compared) or _are_alternatives(*parting)
+    is_one_helper = event.first.node is event.site.node
+    before, now = event.derivatives
+    if is_one_helper and len(before) != len(now):
+        # A loss must share its gradient's key.
+        return True
+    if repetition.continues(*parting):
+        return False
+    is_run_again = is_one_helper and (before != now or repetition.is_second_run(*parting, event.is_timed))
+    return is_run_again or repetition.are_compared(*parting)
 
 
 @rule("JXS603", KeyReused)
 def check(event: KeyReused, surroundings: Surroundings) -> Draft | None:
     site, key = event.site, written(event.site)
+    if is_test(site) or event.entry.fragile or _is_deliberate(event):
+        return None
     parting = _parting(event.first, site)
-    if is_test(site) or event.entry.fragile:
-        return None
-    if _is_deliberate(event, parting):
-        return None
     if event.loop is not None:
         message = f"every step of `{shown(event.loop.name)}` draws with the same key {key}"
         advice = "split the key in the body and carry the new one, or scan over `jax.random.split(key, n)`"
@@ -72,5 +80,20 @@ def check(event: KeyReused, surroundings: Surroundings) -> Draft | None:
     draft = Draft(site, message, "gives the same random bits again", advice, raising=[event.first, site])
     if parting is not None:
         draft.notes.append(("first drawn", event.first, f"with {written(event.first)}"))
-    draft.cause = frozenset({("key", (parting or (site, site))[1].node)})
+        if parting[0] is not event.first:
+            draft.notes.append(("first called", parting[0], "with the same key"))
+    draft.notes += [("drawn again", place, "with the same key") for place in _further_draws(event)]
+    start = parting[0] if parting else _repeated_call(event) or site
+    draft.cause = frozenset({("key", start.node)})
     return draft
+
+
+def _further_draws(event: KeyReused) -> list[Site]:
+    """The other places that reuse the key, each where its way leaves that of the first draw."""
+    own = _parting(event.first, event.site)
+    places: dict[ast.AST, Site] = {}
+    for other in event.reuses[: 4 * MAX_LISTED]:
+        parting = _parting(other.first, other.site)
+        if parting and (own is None or parting[1].node is not own[1].node) and not _is_deliberate(other):
+            places.setdefault(parting[1].node, parting[1])
+    return list(places.values())[:MAX_LISTED]
