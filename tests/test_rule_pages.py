@@ -80,6 +80,15 @@ def fails_once_the_default_is_passed(run, source):
     return False
 
 
+def fails_once_given_an_array(run, source):
+    run(source)
+    try:
+        run(source + "loss(0.0, jnp.ones(2))\n")
+    except ValueError:
+        return True
+    return False
+
+
 def traces_on_each_iteration(run, source):
     counting = source.replace("lambda y: ", "lambda y: print('traced') or ")
     return run(counting).count("traced") == 20
@@ -91,6 +100,7 @@ def repeats_its_output(run, source):
 
 MISBEHAVIOURS = {
     "JXS105": fails_once_the_default_is_passed,
+    "JXS106": fails_once_given_an_array,
     "JXS601": traces_on_each_iteration,
     "JXS602": repeats_its_output,
     "JXS603": lambda run, source: run(source + "print((signal == noise).all())\n")[-1] == "True",

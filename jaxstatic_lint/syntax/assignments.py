@@ -8,6 +8,8 @@ from functools import lru_cache
 
 from jaxstatic_lint.syntax.outline import statements_in, targets_of
 
+_STORES = ("append", "extend", "insert", "add", "update", "setdefault")
+
 
 def _variable(node: ast.AST) -> str:
     """A name or a dotted name. An item stands for its container."""
@@ -23,9 +25,8 @@ def read_by(node: ast.AST) -> set[str]:
 
 
 def written_by(statement: ast.AST) -> set[str]:
-    """A method whose result is dropped, such as `append`, is taken to change its object."""
     call = statement.value if isinstance(statement, ast.Expr) else None
-    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+    if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr in _STORES:
         return {_variable(call.func.value)} - {""}
     return {_variable(target) for target in targets_of(statement)} - {""}
 
@@ -36,19 +37,24 @@ def assigned_in(holder: ast.AST) -> set[str]:
     return {_variable(target) for statement in statements for target in targets_of(statement)}
 
 
-def _values_in(holder: ast.AST) -> Iterator[tuple[ast.AST, ast.expr]]:
+def _values_in(holder: ast.AST) -> Iterator[tuple[set[str], ast.expr]]:
+    """Each value that is stored, with the variables that get it."""
     for statement in sorted(statements_in(holder), key=lambda part: getattr(part, "lineno", 0)):
-        if value := getattr(statement, "value", None) or getattr(statement, "iter", None):
-            yield statement, value
+        match statement:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                for target, item in zip(targets, values, strict=False):
+                    yield read_by(target), item
+            case _ if value := getattr(statement, "value", None) or getattr(statement, "iter", None):
+                yield written_by(statement), value
 
 
 @lru_cache(maxsize=256)
 def reached_from(node: ast.AST, holder: ast.AST) -> frozenset[str]:
     """The variables that the statements of `holder` compute from `node`. A loop's are gone through twice."""
     reached: set[str] = set()
-    for statement, value in list(_values_in(holder)) * (1 + isinstance(holder, ast.For | ast.While)):
+    for variables, value in list(_values_in(holder)) * (1 + isinstance(holder, ast.For | ast.While)):
         if depends_on(value, node, reached):
-            reached |= written_by(statement)
+            reached |= variables
     return frozenset(reached)
 
 

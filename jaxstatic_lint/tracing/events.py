@@ -93,7 +93,9 @@ class InvalidMarking(Event):
     """`call` is set where JAX raises only when the function is called."""
 
     transformed: Transformed
-    problem: Literal["name", "index", "positional-only", "donated", "not-passed"]
+    problem: Literal[
+        "name", "index", "positional-only", "donated", "not-passed", "not-a-number", "not-a-name"
+    ]
     marking: Slot
     call: Site | None = None
 

@@ -8,7 +8,7 @@ from typing import Literal
 from jaxstatic_lint.engine import Signature, Slot, Value, constants
 from jaxstatic_lint.tracing.handles import is_absent
 
-Problem = Literal["name", "index", "positional-only"]
+Problem = Literal["name", "index", "positional-only", "not-a-number", "not-a-name"]
 
 
 class Marking:
@@ -21,6 +21,10 @@ class Marking:
         self.numbers: list[int] = [number for number in read[0] or () if type(number) is int]
         self.names: list[str] = [name for name in read[1] or () if type(name) is str]
         self.is_known = [self.numbers, self.names] == read
+        self._misplaced: list[tuple[Problem, Slot]] = [
+            *(("not-a-number", name) for name in read[0] or () if type(name) is str),
+            *(("not-a-name", number) for number in read[1] or () if type(number) is int),
+        ]
         self.signature = signature
         self._infers_names = infers and is_absent(names)
         self._infers_numbers = infers and is_absent(numbers)
@@ -65,7 +69,8 @@ class Marking:
 
     def problems(self) -> Iterator[tuple[Problem, Slot]]:
         signature = self.signature
-        if signature is None:
+        yield from self._misplaced[:1]
+        if signature is None or self._misplaced:
             return
         count = len(signature.positional)
         for number in self.numbers:

@@ -26,7 +26,9 @@ from jaxstatic_lint.tracing.arrays import LEAF, Array
 from jaxstatic_lint.tracing.boundary import Boundary, refined
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.hashing import unhashable_part
+from jaxstatic_lint.tracing.marking_events import StaticUndeclared
 from jaxstatic_lint.tracing.markings import Marking
+from jaxstatic_lint.tracing.parameter_uses import data_use
 from jaxstatic_lint.tracing.provenance import Root
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
@@ -57,7 +59,8 @@ class Jit(Transformed):
         numbers, names = (self.options.get(None, option) for option in ("donate_argnums", "donate_argnames"))
         donated = Marking(numbers, names, self.marking.signature, True)
         for problem, marking in self.marking.problems():
-            vm.emit(events.InvalidMarking(self.applied, ("ValueError",), self, problem, marking))
+            raises = ("TypeError",) if problem.startswith("not-a-") else ("ValueError",)
+            vm.emit(events.InvalidMarking(self.applied, raises, self, problem, marking))
             self.marking.is_known = False
         for marking in sorted(self.marking.parameters() & donated.parameters(), key=str)[:1]:
             vm.emit(events.InvalidMarking(self.applied, ("ValueError",), self, "donated", marking))
@@ -138,6 +141,12 @@ def _checked_static(boundary: Boundary, slot: Slot, value: Value) -> Value:
             parameter and parameter.node and parameter.node.annotation and function and not parameter.default
         ):
             value = refined(vm, value, parameter.node.annotation, function.scope)
+        elif parameter and parameter.node and function and not parameter.default:
+            use = data_use(function, parameter.node)
+            value = value.with_form(LEAF) if use and use.operand else value
+    is_bare = parameter and parameter.node and not (parameter.node.annotation or parameter.default)
+    if parameter and is_bare and boundary.is_assumed and type(value) is Unknown:
+        vm.emit(StaticUndeclared(boundary.declaration(slot), (), boundary.trace, parameter))
     found = unhashable_part(value)
     if found is None:
         return _suspected(boundary, slot, value) if isinstance(value, Array) and value.roots else value

@@ -45,7 +45,11 @@ def check_call(vm: Machine, jit: Jit, boundary: Boundary) -> None:
             vm, args.node_of(slot)
         )
         if (is_changing or _is_new(vm, value, loop)) and loop.iteration:
-            vm.emit(events.Recompiled(boundary.argument(slot), (), jit, call, loop.node, boundary.name_of(slot), slot))
+            vm.emit(
+                events.Recompiled(
+                    boundary.argument(slot), (), jit, call, loop.node, boundary.name_of(slot), slot
+                )
+            )
 
 
 def _counts_far(vm: Machine, argument: ast.AST) -> bool:

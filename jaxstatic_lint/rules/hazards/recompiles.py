@@ -21,13 +21,17 @@ def _needs_own_program(event: Recompiled) -> bool:
     applied = transformed.applied.node
     if isinstance(applied, ast.Call) and applied in inside:
         options = {name for keyword in applied.keywords for name in assignments.read_by(keyword.value)}
-        computed = assignments.reached_from(loop.iter, ast.Module([loop], [])) if isinstance(loop, ast.For) else ()
+        computed = (
+            assignments.reached_from(loop.iter, ast.Module([loop], [])) if isinstance(loop, ast.For) else ()
+        )
         if not options.isdisjoint(computed):
             return True
     if function is None or function.node not in inside or event.call.node not in inside:
         return False
     # A loop that feeds each result into the next call is a training loop, whatever else it closes over.
-    if assignments.feeds(event.call.node, event.call.node, loop) or assignments.feeds(event.call.node, function.node, loop):
+    if assignments.feeds(event.call.node, event.call.node, loop) or assignments.feeds(
+        event.call.node, function.node, loop
+    ):
         return False
     targets = assignments.written_by(loop) - {parameter.name for parameter in function.declared.parameters}
     return any(not targets.isdisjoint(assignments.read_by(index)) for index in _indices_in(function.node))

@@ -47,7 +47,9 @@ def _compared_operands(node: ast.AST) -> list[ast.expr]:
     name = called_name(node)
     if name in _TREE_MAPS and node.args:
         function = node.args[0]
-        is_comparing = called_name(function) in _COMPARISONS or any(map(_compared_operands, ast.walk(function)))
+        is_comparing = called_name(function) in _COMPARISONS or any(
+            map(_compared_operands, ast.walk(function))
+        )
         return node.args[1:] if is_comparing else []
     return node.args if name in _COMPARISONS or name.startswith("assert") else []
 

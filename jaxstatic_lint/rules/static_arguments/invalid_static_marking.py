@@ -31,6 +31,12 @@ def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
         draft.help = "pass that argument by position in every call, or bind it with `functools.partial`"
         draft.site, draft.label = event.call, "the default is not filled in"
         draft.notes.append(("marked here", event.site, f"position {word} is marked static"))
+    elif event.problem == "not-a-number":
+        draft.message = f"`static_argnums` takes positions, but is given the name {word}"
+        draft.help = "give names to `static_argnames`"
+    elif event.problem == "not-a-name":
+        draft.message = f"`static_argnames` takes names, but is given the position {word}"
+        draft.help = "give positions to `static_argnums`"
     elif event.problem == "positional-only":
         draft.message = f"`static_argnames` names {word}, a positional-only parameter of {function}"
         draft.help = "mark it by its position, with `static_argnums`"

@@ -61,6 +61,12 @@ class TracedStaticWitness(TracingErrorWitness):
 
 
 class MarkingWitness(TracingErrorWitness):
+    def _is_for_the_rules_reason(self, error: BaseException) -> bool:
+        """JAX has no words of its own for a name among the positions, or the reverse."""
+        frames = entries(error.__traceback__) if error.__traceback__ else ()
+        is_from_options = any(entry.tb_frame.f_code.co_name.startswith("_ensure_") for entry in frames)
+        return is_from_options or super()._is_for_the_rules_reason(error)
+
     def _is_about_another_expression(self, frame: FrameType, traceback: TracebackType) -> bool:
         return False
 
