@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from weakref import WeakKeyDictionary
 
 from jaxstatic_lint.analysis.coverage import sites_met
@@ -15,7 +16,7 @@ from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.libraries.models import Models
 from jaxstatic_lint.project.environment import Environment
-from jaxstatic_lint.project.files import PRESENT
+from jaxstatic_lint.project.files import PRESENT, is_installed
 from jaxstatic_lint.project.imports import Finder
 from jaxstatic_lint.project.workspace import Workspace
 from jaxstatic_lint.rules.drafts import Surroundings
@@ -116,7 +117,7 @@ class Analyser:
         if finding.fault is None:
             return False
         callees = {step.span.filename for step in finding.trace if step.label != "traced here"}
-        for path in sorted(callees - {finding.span.filename}):
+        for path in sorted(filterfalse(is_installed, callees - {finding.span.filename})):
             if path not in self._unfiltered:
                 self._unfiltered[path] = self._run(path)
             report = self._unfiltered[path]

@@ -14,6 +14,7 @@ from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.libraries.models import Models
 from jaxstatic_lint.project.coverage import combined
 from jaxstatic_lint.project.installed import Installed
+from jaxstatic_lint.rules.installed import deepest_own, is_in_library
 from jaxstatic_lint.rules.wording import quoted, shown, written
 from jaxstatic_lint.syntax.source import SourceText
 from jaxstatic_lint.tracing.context import Context, Machine
@@ -87,7 +88,8 @@ def sites_met(machines: tuple[Machine, ...], installed: Installed | None) -> tup
                 site, found = _written_at(trace), tuple(gaps.get(trace, {}).values())
                 key = (site.node, trace.function and trace.function.node, is_run, found)
                 is_written = type(site.node) is not AssumedCall
-                if (site.source is source or is_run) and is_written and key not in seen:
+                is_wanted = site.source is source or (is_run and not is_in_library(site, source))
+                if is_wanted and is_written and key not in seen:
                     seen.add(key)
                     yield _site(site, trace.name, trace.transformed, trace.function, found, is_run)
             for transformed in vm.notes.applied:
@@ -149,7 +151,11 @@ def _described(vm: Machine, gap: Gap, installed: Installed | None) -> CoverageGa
             "name the function or attribute",
         ),
     }.get(gap.reason) or _unknown_callee(vm, gap, installed)
-    return words and CoverageGap(site.source.span(site.node), *words)
+    own = deepest_own(site, vm.root.source) or site
+    if words is None:
+        return None
+    reason = words[0] if own is site else f"inside the library, {words[0]}"
+    return CoverageGap(own.source.span(own.node), reason, words[1])
 
 
 def _unknown_callee(vm: Machine, gap: Gap, installed: Installed | None) -> tuple[str, str] | None:
@@ -164,6 +170,6 @@ def _unknown_callee(vm: Machine, gap: Gap, installed: Installed | None) -> tuple
         return None if is_discarded else (f"{name} has no model", "nothing: its result counts as unknown")
     if installed is not None and installed.locate(package)[0] is not None:
         advice = "if it is like `jit`, list it in `jit-wrappers`; if it is Python, add it to `source-roots`"
-        return f"{name} is installed, but its source is not followed", advice
+        return f"{name} is installed, but is compiled or does not use JAX", advice
     advice = f"install `{package}`, name its environment with `--python`, or add its folder to `source-roots`"
     return f"{name} is not installed", advice

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import os
+import sys
 from collections import deque
 from collections.abc import Iterator
 
+from jaxstatic_lint.libraries import LIBRARIES
 from jaxstatic_lint.project.imports import Finder, Location, Probes
 from jaxstatic_lint.project.workspace import Workspace
 from jaxstatic_lint.syntax import outline
@@ -16,7 +18,11 @@ from jaxstatic_lint.syntax.source import Source
 MAX_DISTANCE = 2
 #: Only this many of the nearest files are read.
 MAX_FILES = 60
-_LIBRARIES = ("jax", "flax", "equinox", "optax", "chex")
+#: Programs that have nothing to do with JAX use these too.
+_GENERAL = ("numpy", "config", "einops", "jaxtyping")
+_LIBRARIES = tuple(
+    name for folder, packages in LIBRARIES.items() if folder not in _GENERAL for name in packages
+)
 
 
 class Relevance:
@@ -52,7 +58,12 @@ class Relevance:
 
     def _is_library(self, node: ast.Import | ast.ImportFrom) -> bool:
         modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
-        return any(module.startswith(self._words) for module in modules)
+        if any(module.startswith(self._words) for module in modules):
+            return True
+        packages = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names
+        return not getattr(node, "level", 0) and any(
+            map(self._workspace.environment.installed.uses_jax, packages)
+        )
 
     def _read(self, path: str) -> tuple[list[str] | None, Probes]:
         """The files that it imports, or None if it imports one of the libraries."""

@@ -67,6 +67,7 @@ from jaxstatic_lint.engine.values.objects import (
     Partial,
     Record,
     Scope,
+    held_by,
     receiver_of,
 )
 from jaxstatic_lint.engine.values.paths import (
@@ -162,6 +163,7 @@ __all__ = [
     "from_truth",
     "get_attribute",
     "get_item",
+    "held_by",
     "integers",
     "is_abstract",
     "is_expectation",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import pkgutil
+import sys
 from functools import cache
 from importlib import import_module
 
@@ -26,6 +27,7 @@ from jaxstatic_lint.engine import (
     Truth,
     Value,
     call_unknown_method,
+    held_by,
     records,
     under,
     words,
@@ -38,12 +40,14 @@ from jaxstatic_lint.tracing.arrays import Array, shape_of
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS
 from jaxstatic_lint.tracing.table import FUNCTIONS
-from jaxstatic_lint.tracing.transformed import apply_transform
+from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
 
 _STANDARD = words(
     "abc builtins collections contextlib copy dataclasses enum functools math operator sys types typing"
 )
 _MODELLED = _STANDARD.union(*LIBRARIES.values())
+#: Their source is machinery that no interpreter of ours could follow, or has nothing to do with tracing.
+_NEVER_FOLLOWED = sys.stdlib_module_names.union(*(LIBRARIES[name] for name in ("jax", "numpy", "config")))
 #: Code that uses them may be asking whether it is traced, or choosing a traceable form of its work.
 _ABOUT_TRACING = (
     "jax.core.",
@@ -75,6 +79,17 @@ def load_models(package: str) -> None:
             import_module(f"{library.__name__}.{module.name}")
 
 
+def _follow_source(vm: Machine, name: str, args: Args) -> Value:
+    """A library's classes are left to its models: an instance made from source would mean nothing to them."""
+    is_needed = any(part.is_worth_following for value in args.values() for part in held_by(value))
+    statement = vm.frame.statement
+    is_discarded = isinstance(statement, ast.Expr) and statement.value is args.node
+    function = vm.modules.installed_source(vm, name) if is_needed and not is_discarded else UNKNOWN
+    if not isinstance(function, Function | Transformed):
+        return vm.escape(args, name)
+    return function.call(vm, args)
+
+
 class Models:
     def __init__(self, jit_wrappers: tuple[str, ...]) -> None:
         self._jit_wrappers = frozenset(jit_wrappers)
@@ -82,6 +97,12 @@ class Models:
 
     def is_modelled(self, top_level_name: str) -> bool:
         return top_level_name in _MODELLED
+
+    def is_followed(self, top_level_name: str) -> bool:
+        return top_level_name not in _NEVER_FOLLOWED
+
+    def has_declared_names(self, top_level_name: str) -> bool:
+        return any(name.partition(".")[0] == top_level_name for name in self._jit_wrappers)
 
     def lookup(self, name: str) -> Value:
         value = self._externals.get(name)
@@ -103,7 +124,7 @@ class Models:
         if name in self._jit_wrappers and name not in FUNCTIONS:
             return apply_transform(jit.Wrapper, name, vm, args)
         fallback = FALLBACKS.get(package)
-        return (fallback and fallback(vm, name, args)) or vm.escape(args, name)
+        return (fallback and fallback(vm, name, args)) or _follow_source(vm, name, args)
 
     def is_none(self, name: str) -> Truth:
         return FALSE if name in HANDLERS or name in FUNCTIONS or name in _MODELLED else UNDECIDED

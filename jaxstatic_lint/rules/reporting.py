@@ -13,6 +13,7 @@ from jaxstatic_lint.engine import TOP_LEVEL, AssumedCall, EntryPoint, Event, Sit
 from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witness
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.rules.drafts import CHECKS, Draft, Surroundings
+from jaxstatic_lint.rules.installed import at_users_line, is_in_library
 from jaxstatic_lint.rules.wording import named, origin
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.arrays import Array
@@ -35,7 +36,8 @@ def findings_of(events: list[Event], source: Source, surroundings: Surroundings)
         for event in events
         if type(event) in CHECKS and _counts(event, expected)
         for code, check in CHECKS[type(event)]
-        if (draft := check(event, surroundings))
+        if (first := check(event, surroundings))
+        if (draft := at_users_line(first, event, RULES[code].severity == "error", source))
     ]
     # Errors come first, so that no warning hides one. JXS102 explains a recursion that follows from it.
     drafts.sort(key=lambda item: (RULES[item[0]].severity != "error", item[0] == "JXS303"))
@@ -162,7 +164,7 @@ def _calls(chain: list[Site], here: Site, roots: tuple[Root, ...]) -> list[Step]
         if roots and index < inside
         else Step(_span(site), f"calls {named(callee.function)}", "called here")
         for index, (callee, site) in enumerate(pairwise(chain[: outermost + 1]), 1)
-        if type(site.node) is not AssumedCall
+        if type(site.node) is not AssumedCall and not is_in_library(site, here.source)
     ]
     return list(reversed(steps))[-MAX_CALLS:]
 

@@ -13,6 +13,7 @@ from jaxstatic_lint.engine.values.containers import Seq, named_entries
 from jaxstatic_lint.engine.values.heap import Mutable
 from jaxstatic_lint.engine.values.objects import CallableValue, Function, Instance, Scope
 from jaxstatic_lint.engine.values.paths import Raised
+from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.syntax import outline
 
 MAX_DEPTH = 60
@@ -165,6 +166,11 @@ def _run(vm: Machine, function: Function, args: Args) -> Value:
             for parameter in function.declared.parameters:
                 vm.observer(vm, parameter.node or node, parameter.name, scope.cells[parameter.name])
         return _run_body(vm, frame, node)
+    except Raised:
+        if vm.catching or is_installed(caller.scope.source.path) or not is_installed(scope.source.path):
+            raise
+        # A library may raise only because we misread it. That must not hide the user's next lines.
+        return UNKNOWN
     finally:
         vm.frame, vm.alternative = caller, frame.alternative
         vm.latest_fork, vm.partial, vm.decorating = saved

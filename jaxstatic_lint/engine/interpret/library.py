@@ -41,6 +41,12 @@ class Library(Protocol):
     def is_modelled(self, top_level_name: str) -> bool:
         """Whether a package is known through models even where its source is on disk."""
 
+    def is_followed(self, top_level_name: str) -> bool:
+        """Whether a package's source may be read for what its models leave out."""
+
+    def has_declared_names(self, top_level_name: str) -> bool:
+        """Whether the user's settings describe names of this installed package."""
+
     def lookup(self, name: str) -> Value: ...
 
     def exports(self, module: str, name: str) -> bool:

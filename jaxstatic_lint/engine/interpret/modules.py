@@ -15,6 +15,7 @@ from jaxstatic_lint.engine.values.base import UNKNOWN, Value
 from jaxstatic_lint.engine.values.containers import Seq, constants
 from jaxstatic_lint.engine.values.heap import Heap
 from jaxstatic_lint.engine.values.objects import External, Imported, ModuleRef, Scope
+from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.project.imports import Finder, Location
 from jaxstatic_lint.project.workspace import Workspace
 
@@ -90,16 +91,44 @@ class Modules(Loader):
         return location
 
     def _top(self, vm: Machine, name: str) -> Value:
-        if not self.library.is_modelled(name):
-            path = vm.frame.scope.source.path
-            roots, probes = self.finder.roots(os.path.dirname(path))
-            self.uses.note(probes)
-            found = self._find(roots, name)
+        path = vm.frame.scope.source.path
+        if self.library.is_modelled(name):
+            # A library's own checkout means its own source.
+            is_own = f"{os.sep}{name}{os.sep}" in path and self.library.is_followed(name)
+            found = self._in_project(path, name) if is_own and not is_installed(path) else None
+            is_inside = found and found.path and path.startswith(os.path.dirname(found.path) + os.sep)
+            return found if found and found.folders and is_inside else self.library.lookup(name)
+        found = self._in_project(path, name)
+        if (found is None or found.path is None) and not self.library.has_declared_names(name):
             # A bare folder yields to an installed package of that name.
-            is_shadow = found and found.path is None and name in sys.stdlib_module_names
-            if found and (found.folders or found.path != path) and not is_shadow:
-                return found
-        return self.library.lookup(name)
+            found = self._in_environment(name) or found
+        return found or self.library.lookup(name)
+
+    def _in_project(self, path: str, name: str) -> ModuleRef | None:
+        if is_installed(path) and f"-packages{os.sep}{name}{os.sep}" not in path:
+            # Its neighbours are followed only if they use JAX.
+            return None
+        roots, probes = self.finder.roots(os.path.dirname(path))
+        self.uses.note(probes)
+        found = self._find(roots, name)
+        is_shadow = found and found.path is None and name in sys.stdlib_module_names
+        return found if found and (found.folders or found.path != path) and not is_shadow else None
+
+    def _in_environment(self, name: str) -> ModuleRef | None:
+        installed = self.workspace.environment.installed
+        if not self.library.is_followed(name) or not installed.uses_jax(name):
+            return None
+        location, probes = installed.locate(name)
+        self.uses.note(probes)
+        return location and ModuleRef(*location)
+
+    def installed_source(self, vm: Machine, name: str) -> Value:
+        """What a dotted name stands for in the source of its installed package."""
+        package, *rest = name.split(".")
+        value: Value = self._in_environment(package) or UNKNOWN
+        for part in rest:
+            value = (self.member(vm, value, part) if type(value) is ModuleRef else None) or UNKNOWN
+        return value
 
     def _descend(self, vm: Machine, module: Value, parts: list[str]) -> Value:
         for part in parts:
