@@ -10,7 +10,7 @@ from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.rules.advice.holders import argument_of, for_member
 from jaxstatic_lint.rules.advice.marking import can_mark, mark
-from jaxstatic_lint.rules.advice.parameters import is_used_as_array
+from jaxstatic_lint.rules.advice.parameters import is_used_as_array, unpacks_array
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.advice.sharing import other_calls, serves_static_callers
 from jaxstatic_lint.rules.drafts import Draft, Surroundings
@@ -159,6 +159,9 @@ def _from_origin(value: Array) -> Remedy | None:
     if root.kind == "staged" and not root.name:
         advice = f"if {written(root.site)} is a constant, build it with NumPy, not `jnp`"
         return Remedy(advice, _built_with_numpy(root.site))
+    if value.is_direct and root.passed == "unknown" and unpacks_array(root.trace.function, root.name):
+        member = for_member(root.trace, root.slot, parameter(root.name, root.slot))
+        return member._replace(help=f"if it is no array, {member.help}")
     if not (value.is_direct and root.kind == "argument" and root.passed == "static" and not root.outer):
         return None
     if root.is_member and isinstance(root.trace.transformed, Jit):

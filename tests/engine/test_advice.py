@@ -25,6 +25,14 @@ def test_a_size_that_a_loop_passes_too_is_not_marked_static(tmp_path):
     assert finding.fix is None
 
 
+def test_a_tuple_that_holds_an_array_is_not_marked_static_though_no_caller_is_in_sight(tmp_path):
+    body = "@jax.jit\ndef tile(pair):\n    {}, n = pair\n    return {} * jnp.ones(n)\n"
+    [finding] = findings(tmp_path, body.format("data", "data.sum()"))
+    assert finding.fix is None and "static_argnames" not in finding.help
+    [finding] = findings(tmp_path, body.format("scale", "scale"))
+    assert 'static_argnames="pair"' in finding.help
+
+
 def test_a_shared_helper_names_each_jit_that_fails_in_it(tmp_path):
     body = (
         "def blank(size):\n    return jnp.zeros(size)\n"

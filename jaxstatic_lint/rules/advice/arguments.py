@@ -10,6 +10,7 @@ from jaxstatic_lint.rules.advice.holders import argument_of, for_equinox, for_me
 from jaxstatic_lint.rules.advice.marking import can_mark, mark, marking_repair
 from jaxstatic_lint.rules.advice.parameters import (
     effect_of_tuple,
+    is_iterated,
     is_only_data,
     is_used_as_array,
     needs_value,
@@ -18,6 +19,7 @@ from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.wording import parameter, shown
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import ArgumentEvent
+from jaxstatic_lint.tracing.handles import is_handle
 from jaxstatic_lint.tracing.hashing import is_plain, unhashable_part, untraceable
 
 _AS_PYTREE = "as a pytree, for example with `jax.tree_util.register_dataclass`"
@@ -48,7 +50,8 @@ def for_untraceable(event: ArgumentEvent) -> Remedy:
             return Remedy(f"register its class {_AS_PYTREE}", [])
         frozen = "a frozenset" if type(leaf) is Seq else "a frozen dataclass"
         return Remedy(f"make it {frozen}, and mark {name} static", [])
-    if is_used_as_array(trace.function, event.parameter) and type(leaf) is not Instance:
+    is_misplaced = is_handle(leaf, "device") and is_iterated(trace.function, event.parameter)
+    if is_misplaced or (is_used_as_array(trace.function, event.parameter) and type(leaf) is not Instance):
         return Remedy(f"pass an array: the function uses {name} as one", [])
     return mark(trace, {slot: event.parameter})
 

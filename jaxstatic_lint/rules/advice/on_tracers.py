@@ -129,7 +129,8 @@ def for_conversion(event: ValueNeeded) -> Remedy:
     user = names.parents.get(site.node)
     if consumer in ("index", "numpy"):
         lookup = names.parents[user] if isinstance(user, ast.Tuple) else user
-        if isinstance(lookup, ast.Subscript) and lookup.value is not site.node:
+        is_mask = event.value.aval.kind == "bool"
+        if isinstance(lookup, ast.Subscript) and lookup.value is not site.node and not is_mask:
             return Remedy(_CONVERSIONS[consumer], repair_at("index-as-array", site, lookup, consumer))
     if consumer == "float" and isinstance(site.node, ast.Call) and names.is_builtin(site.node.func, "float"):
         return Remedy(_CONVERSIONS[consumer], repair_at("trace-call", site, site.node, "jax.numpy.asarray"))

@@ -39,18 +39,41 @@ def _reads(function: Function | None, name: str) -> tuple[Names, list[ast.AST]] 
 
 
 def is_used_as_array(function: Function | None, name: str) -> bool:
-    """Whether the function asks of it what only an array has."""
+    """Whether the function asks of it, or of a part, what only an array has."""
     found = _reads(function, name)
     if found is None:
         return False
     names, reads = found
-    if any(len(names.bindings(name, read)) > 1 for read in reads):
+    # A helper may take both numbers and arrays, so only the function's own uses count.
+    is_array = any(_needs_array(names, Use(read, names.parents[read])) for read in reads)
+    return is_array or unpacks_array(function, name)
+
+
+def unpacks_array(function: Function | None, name: str) -> bool:
+    found = _reads(function, name)
+    if found is None:
+        return False
+    names, reads = found
+    users = (names.parents[read] for read in reads if len(names.bindings(name, read)) == 1)
+    unpacked = [user.targets[0] for user in users if isinstance(user, ast.Assign)]
+    parts = [read for target in unpacked if isinstance(target, ast.Tuple) for read in reads_of(names, target)]
+    return any(_needs_array(names, use) for use in uses_of(names, parts))
+
+
+def is_iterated(function: Function | None, name: str) -> bool:
+    found = _reads(function, name)
+    return found is not None and any(getattr(use.user, "iter", None) is use.node for use in uses_of(*found))
+
+
+def _needs_array(names: Names, use: Use) -> bool:
+    if isinstance(use.node, ast.Name) and len(names.bindings(use.node.id, use.node)) > 1:
         return False  # It may have been made an array since.
-    users = (names.parents[read] for read in reads)
-    return any(
-        getattr(user, "attr", "") in _ARRAY_ATTRIBUTES or isinstance(getattr(user, "op", None), ast.MatMult)
-        for user in users
-    )
+    match use.user:
+        case ast.Call(func=ast.Call(args=[_], keywords=[]) as transform):
+            return names.called(transform) == "jax.vmap"
+        case ast.Attribute(attr=attribute):
+            return attribute in _ARRAY_ATTRIBUTES
+    return isinstance(getattr(use.user, "op", None), ast.MatMult)
 
 
 def is_only_data(function: Function | None, name: str) -> bool:
