@@ -11,7 +11,6 @@ from jaxstatic_lint.analysis.assumptions import (
     CONSTRUCTORS,
     assumed_arguments,
     call_at,
-    captures_variable,
     declared_value,
     optional_value,
     reassigned_attributes,

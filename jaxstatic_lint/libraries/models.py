@@ -25,6 +25,7 @@ from jaxstatic_lint.engine import (
     Mutable,
     Scope,
     Truth,
+    Unknown,
     Value,
     call_unknown_method,
     held_by,
@@ -38,6 +39,8 @@ from jaxstatic_lint.tracing import boundary, events, frameworks
 from jaxstatic_lint.tracing.annotations import declared
 from jaxstatic_lint.tracing.arrays import Array, shape_of
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.hashing import unhashable_part
+from jaxstatic_lint.tracing.marking_events import Hashed
 from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS
 from jaxstatic_lint.tracing.table import FUNCTIONS
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
@@ -172,6 +175,12 @@ class Models:
             family.on_write(vm, owner, node)
             return family.on_assign(vm, owner, name, value, node) if family.on_assign else value
         return value
+
+    def hashed(self, vm: Machine, value: Value, node: ast.AST) -> None:
+        part, what = unhashable_part(value) or (UNKNOWN, "")
+        # An annotation may be loose, and a tracer has a rule of its own.
+        what = "" if type(part) is Unknown or part.is_worth_following else what
+        vm.emit(Hashed(vm.site(node), ("TypeError",) if what else (), value, what))
 
     def recursed(self, vm: Machine, function: Function, args: Args) -> None:
         if vm.context.traces:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from jaxstatic_lint.engine import Event, Parameter
+from jaxstatic_lint.engine import Event, Parameter, Site, Slot, Value
 from jaxstatic_lint.tracing.provenance import Trace
 
 
@@ -14,3 +14,22 @@ class StaticUndeclared(Event):
 
     trace: Trace
     parameter: Parameter
+
+
+@dataclass(eq=False)
+class Hashed(Event):
+    """The program calls `hash`. `what` describes the value if it surely has none."""
+
+    value: Value
+    what: str
+
+
+@dataclass(eq=False)
+class OwnMethodFails(Event):
+    """An argument's `__hash__` hashes `what` at `inside`; with no `what`, its `__eq__` gives an array."""
+
+    trace: Trace
+    parameter: str
+    slot: Slot
+    inside: Site
+    what: str

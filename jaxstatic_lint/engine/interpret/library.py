@@ -84,5 +84,8 @@ class Library(Protocol):
     def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> Value:
         """Returns what an instance keeps of the value."""
 
+    def hashed(self, vm: Machine, value: Value, node: ast.AST) -> None:
+        """The program calls `hash`."""
+
     def recursed(self, vm: Machine, function: Function, args: Args) -> None:
         """A function keeps calling itself, and Python has had no chance to stop it."""

@@ -399,6 +399,7 @@ def divide(vm: Machine, args: Args) -> Value:
 @models("builtins.hash")
 def hashed(vm: Machine, args: Args) -> Value:
     args.at(0).convert(vm, "hash", args.node_of(0))
+    vm.library.hashed(vm, args.at(0), args.node)
     return static("int")
 
 

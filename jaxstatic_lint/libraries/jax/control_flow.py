@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from jaxstatic_lint.engine import (
-    HANDLERS,
     NONE,
     SIZE,
     UNKNOWN,
@@ -17,7 +16,6 @@ from jaxstatic_lint.engine import (
     Value,
     content_of,
     models,
-    under,
 )
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
@@ -229,32 +227,6 @@ def piecewise(vm: Machine, args: Args) -> Value:
     operands.shift = None
     result = trace_branches(vm, "jax.numpy.piecewise", functions or [UNKNOWN], element, operands)
     return result.part(LEAF) if isinstance(result, Array) else UNKNOWN
-
-
-def _solver(name: str, vm: Machine, args: Args) -> Value:
-    """It calls a function on something like its second argument, in a loop."""
-    function, guess = args.at(0), args.at(1, "x0")
-    extra = args.get(2, "args") if name.endswith("minimize") else None
-    if isinstance(function, CallableValue) and not vm.context.is_disabled:
-        boundary = _loop(vm, name, function, args)
-        others = () if extra is None else extra.items if type(extra) is Seq else None
-        boundary.run(
-            Args(
-                args.node,
-                [_carried(boundary, 0, guess), *(others or ())],
-                star=UNKNOWN if others is None else None,
-            )
-        )
-        boundary.leave(UNKNOWN)
-    return UNKNOWN
-
-
-_SOLVERS = [
-    "jax.scipy.optimize.minimize",
-    "jax.lax.custom_root",
-    *under("jax.scipy.sparse.linalg", "cg gmres bicgstab"),
-]
-HANDLERS.update({name: partial(_solver, name) for name in _SOLVERS})
 
 
 @models("jax.experimental.ode.odeint")

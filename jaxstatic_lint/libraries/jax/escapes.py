@@ -143,14 +143,4 @@ def harmless_mode(vm: Machine, args: Args) -> Value:
     return _Mode(lambda context: context)
 
 
-@models("jax.experimental.checkify.checkify")
-def checkify(vm: Machine, args: Args) -> Value:
-    function = args.at(0, "f")
-    return Native(
-        lambda vm, inner: vm.new_tuple(
-            UNKNOWN, function.call(vm, inner).another() if vm.context.staging else UNKNOWN
-        )
-    )
-
-
 HANDLERS.update(dict.fromkeys(("jax.named_call", "jax.profiler.annotate_function"), transparent_decorator))

@@ -11,6 +11,7 @@ from jaxstatic_lint.engine import (
     Args,
     AssumedCall,
     Const,
+    Instance,
     Native,
     Slot,
     Union,
@@ -19,7 +20,7 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.jax import escapes, keys, metadata, recompilation, staleness
+from jaxstatic_lint.libraries.jax import escapes, keys, metadata, recompilation, staleness, user_equality
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import is_loose
 from jaxstatic_lint.tracing.arrays import LEAF, Array
@@ -149,6 +150,8 @@ def _checked_static(boundary: Boundary, slot: Slot, value: Value) -> Value:
         vm.emit(StaticUndeclared(boundary.declaration(slot), (), boundary.trace, parameter))
     found = unhashable_part(value)
     if found is None:
+        if type(value) is Instance and not boundary.is_assumed:
+            user_equality.check_argument(boundary, slot, value)
         return _suspected(boundary, slot, value) if isinstance(value, Array) and value.roots else value
     part, what = found
     # Where both sides are only annotated, the annotations are likelier to be loose than the call wrong.

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from jaxstatic_lint.libraries.jax.jit import Jit
 
 
-def _has_several_elements(value: Value) -> bool:
+def has_several_elements(value: Value) -> bool:
     shape = value.aval.shape if isinstance(value, Array) else None
     return shape is not None and any(type(size) is Const and size.value > 1 for size in shape)
 
@@ -33,7 +33,7 @@ def check_call(vm: Machine, jit: Jit, boundary: Boundary) -> None:
         if type(value) is not Instance or jit.is_static(slot, args) is not False:
             continue
         fields = _static_fields(value)
-        arrays = [(name, field) for name, field in fields if _has_several_elements(field)]
+        arrays = [(name, field) for name, field in fields if has_several_elements(field)]
         others = tuple(field.equality_key() for _, field in fields if type(field) is Const)
         if len(arrays) != 1 or len(others) != len(fields) - 1:
             continue

@@ -11,6 +11,7 @@ from jaxstatic_lint.rules.wording import parameter, traced_function
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.outline import called_name
 from jaxstatic_lint.tracing.events import IncomparableField, UnhashableStatic
+from jaxstatic_lint.tracing.marking_events import OwnMethodFails
 
 
 def _is_used_in_its_file(function: Function) -> bool:
@@ -54,4 +55,23 @@ def check_field(event: IncomparableField, surroundings: Surroundings) -> Draft:
     draft = Draft(event.site, message, "static fields must be comparable", advice)
     draft.notes.append(("first call", event.earlier, f"`{event.field}` holds another array"))
     draft.raises_text = "ValueError: Exception raised while checking equality of metadata fields"
+    return draft
+
+
+@rule("JXS101", OwnMethodFails)
+def check_method(event: OwnMethodFails, surroundings: Surroundings) -> Draft | None:
+    if event.entry.fragile:
+        return None
+    start = f"static parameter {parameter(event.parameter, event.slot)} of {traced_function(event.trace)}"
+    if event.what:
+        message = f"{start} is given an object whose `__hash__` hashes {event.what}"
+        advice = "hash only the fields that `__eq__` compares, and an array by `np.asarray(x).tobytes()`"
+        draft = Draft(event.site, message, "must be hashable", advice)
+        draft.notes.append(("hashed here", event.inside, f"{event.what} has no hash"))
+    else:
+        message = f"{start} is given an object whose `__eq__` returns an array, and not one truth value"
+        advice = "compare the arrays with `np.array_equal`"
+        draft = Draft(event.site, message, "is compared with an earlier call's", advice)
+        draft.notes.append(("compared here", event.inside, "it compares element by element"))
+    draft.cause = frozenset({("method", event.inside.node)})
     return draft
