@@ -105,6 +105,8 @@ MISBEHAVIOURS = {
     "JXS602": repeats_its_output,
     "JXS603": lambda run, source: run(source + "print((signal == noise).all())\n")[-1] == "True",
     "JXS604": repeats_its_output,
+    "JXS606": lambda run, source: run(source) != ["0.0"],
+    "JXS607": lambda run, source: run(source) == ["[0. 0. 0.]"],
     "JXS605": lambda run, source: run(source) == ["[0. 0. 0.]"],
 }
 

@@ -43,12 +43,14 @@ from jaxstatic_lint.engine.values.base import (
     Unknown,
     Value,
     from_truth,
+    is_plain_number,
     kind_of,
     python_type,
     static,
     truth_of,
 )
 from jaxstatic_lint.engine.values.containers import Dict, Entries, Many, Seq, constants
+from jaxstatic_lint.engine.values.drift import has_drifted
 from jaxstatic_lint.engine.values.heap import Cells, Heap, Mutable, OnEveryPath
 from jaxstatic_lint.engine.values.integers import Origin
 from jaxstatic_lint.engine.values.objects import (
@@ -163,11 +165,13 @@ __all__ = [
     "from_truth",
     "get_attribute",
     "get_item",
+    "has_drifted",
     "held_by",
     "integers",
     "is_abstract",
     "is_expectation",
     "is_logging_call",
+    "is_plain_number",
     "kind_of",
     "models",
     "names",

@@ -57,6 +57,7 @@ RepairKind = Literal[
     "untrace-call",
     "bind-operand",
     "use-at-set",
+    "wrap-in-array",
     "assign-update",
     "renumber-static",
     "untrace-branch",

@@ -29,6 +29,15 @@ def list_to_tuple(draft: Draft, repair: Repair) -> str:
     return "Use a tuple instead of the list"
 
 
+def wrap_in_array(draft: Draft, repair: Repair) -> str:
+    node = draft.find(repair.target, ast.expr)
+    if isinstance(node, ast.Starred):
+        raise NoFixError
+    array = draft.spelling("jax.numpy.array", node)
+    draft.replace_text(node, f"{array}({draft.text(node)})")
+    return f"Wrap it in `{array}`"
+
+
 def _frozen(node: cst.BaseExpression, has_tuple: bool) -> cst.BaseExpression:
     """A tuple is hashable only if the lists inside it become tuples too."""
     if isinstance(node, cst.Dict | cst.Set | cst.DictComp | cst.SetComp):

@@ -26,6 +26,7 @@ REWRITES: dict[RepairKind, Callable[[Draft, Repair], str]] = {
     "renumber-static": markings.renumber_static,
     "list-to-tuple": containers.list_to_tuple,
     "use-at-set": containers.use_at_set,
+    "wrap-in-array": containers.wrap_in_array,
     "assign-update": containers.assign_update,
     "untrace-call": untrace.untrace_call,
     "untrace-branch": branches.untrace_branch,

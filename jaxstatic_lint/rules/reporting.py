@@ -17,6 +17,8 @@ from jaxstatic_lint.rules.installed import at_users_line, is_in_library
 from jaxstatic_lint.rules.wording import named, origin
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.mismatches import Mismatch, OutOfRange
+from jaxstatic_lint.tracing.outer_products import OuterSummed
 from jaxstatic_lint.tracing.provenance import Root
 from jaxstatic_lint.tracing.transformed import Transformed
 
@@ -86,6 +88,9 @@ def _counts(event: Event, expected: set[ast.AST]) -> bool:
 
 def _is_about(event: Event, tested: Value) -> bool:
     """Whether a test of that value may be what keeps the fault from happening."""
+    if isinstance(event, Mismatch | OutOfRange | OuterSummed):
+        # Any setting may be what makes the shapes fit.
+        return True
     value = getattr(event, "value", None)
     if value is tested or not isinstance(value, Array) or not isinstance(tested, Array):
         return value is tested or tested.is_array

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine
 
 _LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
+_TAKE_NO_LISTS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.MatMult)
 _SMOOTH = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.MatMult, ast.USub, ast.UAdd)
 
 
@@ -54,6 +55,15 @@ def operate(
         is_repeat = kind is ast.Mult and type(other) is Seq and other.kind in ("list", "tuple")
         if is_repeat and array.roots and array.is_usable(vm, node):
             array.needed(vm, node, ("TypeError",), "conversion", "repeat")
+        elif (
+            type(other) is Seq
+            and kind in _TAKE_NO_LISTS
+            and not (is_repeat and not array.aval.has_axes)
+            and array.is_one_array
+            and not array.is_numpy
+        ):
+            written = getattr(node, "left" if flipped else "right", node)
+            mismatches.not_an_array(vm, written, operator_avals.SIGNS[kind], other, written is not node)
         return UNKNOWN
     if array.is_numpy and not isinstance(other, arrays.Array):
         return _as_numpy(vm, kind, array, other, node, flipped) if is_numeric else UNKNOWN
@@ -97,7 +107,7 @@ def _result(
         return ANY_AVAL
     values = (array,) if other is None else (other, array) if flipped else (array, other)
     try:
-        return operator_avals.result(vm, kind, values, array.is_numpy)
+        return operator_avals.result(vm, kind, values, array.is_numpy, node)
     except mismatches.Refusal as refusal:
         mismatches.report(vm, node, operator_avals.SIGNS[kind], refusal)
         return ANY_AVAL

@@ -24,6 +24,7 @@ from jaxstatic_lint.engine import (
     Truth,
     Unknown,
     Value,
+    has_drifted,
     kind_of,
     python_type,
     static,
@@ -32,7 +33,7 @@ from jaxstatic_lint.engine import (
     words,
 )
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import array_operators, dtypes, events, indexing
+from jaxstatic_lint.tracing import array_operators, dtypes, events, indexing, mismatches, shapes, sizes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
 from jaxstatic_lint.tracing.table import ARRAY_METHODS
@@ -213,20 +214,16 @@ class Array(Value):
             return shape_of(vm, self)
         if name == "ndim":
             return RANK if self.aval.is_open else Const(self.aval.rank)
+        if name == "size" and not self.aval.is_open and (count := sizes.product(self.aval.sizes)) is not SIZE:
+            return count
         if name in _SIZES:
-            return (
-                UNKNOWN
-                if self.form < LEAF
-                else Const(1)
-                if (name, self.aval.rank) == ("size", 0)
-                else ELEMENT_COUNT
-            )
+            return UNKNOWN if self.form < LEAF else ELEMENT_COUNT
         if name == "dtype":
             return dtypes.DType(self.aval.dtype) if self.aval.dtype else static("", False)
         if self.form < LEAF and name in ("items", "values"):
             return Method(self, "jax.Array." + name)
         if self.is_numpy and name in _VIEWS:
-            return numpy_array(self.born, of_same_rank(self.aval), self.form)
+            return numpy_array(self.born, _viewed(self.aval, name), self.form)
         if self.is_numpy:
             return Method(self, "numpy.ndarray." + name) if name in _NUMPY_METHODS else UNKNOWN
         if name in ARRAY_METHODS:
@@ -237,7 +234,8 @@ class Array(Value):
             )
         if name == "at":
             return indexing.Indexer(self)
-        return derive(vm, (self,), node, "") if name in _VIEWS and self.form >= LEAF else UNKNOWN
+        is_view = name in _VIEWS and self.form >= LEAF
+        return derive(vm, (self,), node, "", aval=_viewed(self.aval, name)) if is_view else UNKNOWN
 
     def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
         return indexing.indexed(vm, self, key, node)
@@ -265,6 +263,10 @@ class Array(Value):
             vm.emit(events.ItemAssigned(vm.site(node), ("TypeError",), self))
 
     def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
+        if self.aval.rank == 0 and self.form == ARRAY and not self.is_numpy:
+            mismatches.wrong_shape(vm, node, "TypeError", "iter", f"cannot run over the scalar {self.aval}")
+        if self.is_numpy and len(self.aval.sizes) > 1:
+            return numpy_array(self.born, self.aval.without_first_axis())
         if self.is_numpy or (self.form < LEAF and count is None):
             # Iterating over a dict gives its keys, which are static.
             return UNKNOWN
@@ -272,6 +274,31 @@ class Array(Value):
         if count is None and type(size := self.length()) is Const and 0 <= size.value <= 8:
             count = size.value
         return row if count is None else tuple(self.numbered(row, index) for index in range(count))
+
+    def unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
+        length = sizes.number(self.aval.sizes[0]) if self.aval.rank else None
+        if length is not None and (length < count or (length > count and not takes_more)):
+            problem = f"cannot unpack the `{length}` rows of {self.aval} into {count} names"
+            mismatches.wrong_shape(vm, node, "ValueError", "=", problem, self.aval.sizes[:1])
+
+    def shape_unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
+        rank = len(self.aval.sizes)
+        if rank < count or (rank > count and not takes_more):
+            problem = f"of {self.aval} has {shapes.axes(rank)}, but is unpacked into {count} names"
+            advice = (
+                "give the array the axes that this code expects; a batch axis may be missing, or mapped away"
+            )
+            mismatches.wrong_shape(vm, node, "ValueError", ".shape", problem, advice=advice)
+
+    def is_reshaped(self, before: Value) -> bool:
+        if not isinstance(before, Array) or before.aval is self.aval:
+            return False
+        pairs = zip(self.aval.sizes[::-1], before.aval.sizes[::-1], strict=False)
+        return shapes.ranks_differ(self.aval, before.aval) or any(has_drifted(*pair) for pair in pairs)
+
+    def with_any_sizes(self, before: Value | None = None) -> Value:
+        shape = self.aval.joined(before.aval) if isinstance(before, Array) else of_same_rank(self.aval)
+        return self.with_aval(self.aval.with_shape_of(shape))
 
     def numbered(self, row: Value, index: object) -> Value:
         return row.with_token((self.identity, index)) if isinstance(row, Array) else row
@@ -355,9 +382,23 @@ def of_same_rank(aval: Aval) -> Aval:
     return Aval((SIZE,) * len(aval.sizes), aval.is_open)
 
 
+def _viewed(aval: Aval, view: str) -> Aval:
+    if view in ("real", "imag"):
+        return aval.with_dtype(
+            aval.dtype if aval.kind == "float" else "float" if aval.kind == "complex" else ""
+        )
+    if view == "mT":
+        return aval._replace(sizes=aval.sizes[:-2] + aval.sizes[:-3:-1] if len(aval.sizes) > 1 else ())
+    return aval.with_shape_of(of_same_rank(aval)) if aval.is_open else aval.with_shape(aval.sizes[::-1])
+
+
 def shape_of(vm: Machine, value: Value) -> Value:
     shape = value.aval.shape if isinstance(value, Array) else None
-    return vm.many("tuple", SIZE, True) if shape is None else vm.new_tuple(*shape)
+    if not isinstance(value, Array) or shape is None:
+        return vm.many("tuple", SIZE, True)
+    result = vm.new_tuple(*shape)
+    result.describes = value
+    return result
 
 
 def derive(

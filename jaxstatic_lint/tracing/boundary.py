@@ -23,6 +23,7 @@ from jaxstatic_lint.engine import (
     Unknown,
     Value,
     is_abstract,
+    is_plain_number,
     kind_of,
     receiver_of,
 )
@@ -55,7 +56,7 @@ def as_array(vm: Machine, leaf: Value) -> Array | None:
         return Array(leaf.born, aval_of(vm, leaf), form, provenance, False, leaf.identity)
     kind = kind_of(leaf)
     if kind in NUMBER_KINDS:
-        if not getattr(leaf, "doubtful", False):
+        if is_plain_number(leaf):
             return Array(vm.heap.clock, aval_of(vm, leaf))
         # An annotation such as `float` is often put on arrays too, and `bool` on masks.
         return Array(vm.heap.clock, Aval(dtype="bool" if kind == "bool" else ""), LEAF)

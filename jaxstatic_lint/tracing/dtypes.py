@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 Typed = tuple[str, bool | None]
 
 KINDS = ("bool", "int", "float", "complex")
-#: The key in `vm.notes.path` of the value that `jax_enable_x64` was last given.
-X64_SWITCH = "jax_enable_x64"
+#: Switches of the context. With the second, arrays may have been made without the first being known.
+X64, X64_UNSURE = "jax_enable_x64", "x64 is unsure"
 
 # JAX's promotion lattice. The bare kinds stand for the weak types here.
 _ABOVE = {
@@ -94,8 +94,8 @@ def surely_differ(one: str, two: str) -> bool:
 
 def x64(vm: Machine) -> bool | None:
     """Whether 64-bit types are on. Off unless seen otherwise, which makes fewer dtypes differ, never more."""
-    switch = vm.notes.path.cells.get(X64_SWITCH)
-    return False if switch is None else bool(switch.value) if type(switch) is Const else None
+    switches = vm.context.switches
+    return None if X64_UNSURE in switches else X64 in switches
 
 
 def canonical(dtype: str, is_x64: bool | None) -> str:
@@ -163,6 +163,12 @@ def _least_bound(one: str, two: str, is_x64: bool | None) -> Typed:
     bounds = _upper_bounds(one) & _upper_bounds(two)
     least = next(node for node in bounds if _upper_bounds(node) == bounds)
     return (canonical(least, is_x64), False) if is_exact(least) else (default(least, is_x64), True)
+
+
+def as_in_numpy(promoted: str, operands: list[Typed]) -> str:
+    """NumPy agrees with JAX only where one dtype meets itself, or a Python number of no higher kind."""
+    strong = {dtype for dtype, is_weak in operands if not is_weak}
+    return promoted if strong <= {promoted} else kind(promoted)
 
 
 def spelt(dtype: str) -> str:

@@ -6,8 +6,9 @@ import ast
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Const, Native, Seq, Slice, Union, Value, kind_of
-from jaxstatic_lint.tracing import arrays, events
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES
+from jaxstatic_lint.tracing import arrays, events, index_avals, mismatches, shapes, sizes
+from jaxstatic_lint.tracing import operands as operand_avals
+from jaxstatic_lint.tracing.aval import Aval
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine
@@ -65,30 +66,48 @@ def indexed(vm: Machine, array: arrays.Array, key: Value, node: ast.AST) -> Valu
     indices = checked_indices(vm, key, node, array)
     if len(vm.events) > seen:
         return UNKNOWN
+    if kind_of(key) == "str" and (array.is_numpy or array.form >= arrays.LEAF):
+        return UNKNOWN
     if array.is_numpy:
-        if kind_of(key) == "int" and (array.aval.rank or 0) > 1:
-            return arrays.numpy_array(vm.heap.clock, array.aval.without_first_axis())
-        has_axes = type(key) is Slice or (type(key) is Seq and any(type(p) is Slice for p in key.members()))
-        return arrays.numpy_array(vm.heap.clock, SOME_AXES) if has_axes else UNKNOWN
+        aval = _selected(vm, array, key, node)
+        if aval.rank == 0:
+            return arrays.numpy_array(vm.heap.clock, aval, arrays.LEAF)
+        return arrays.numpy_array(vm.heap.clock, aval) if aval.has_axes else UNKNOWN
     is_numeric = bool(indices) or (type(key) is Seq and any(type(part) is Slice for part in key.members()))
     if array.form < arrays.LEAF and not is_numeric:
         part = array.part(arrays.NOT_NONE if type(key) is Slice else arrays.TREE)
         return array.numbered(part, key.value) if type(key) is Const else part
-    if kind_of(key) == "str":
-        return UNKNOWN
+    aval = _selected(vm, array, key, node)
     if kind_of(key) == "int":
-        row = array.row(vm, node)
+        row = arrays.derive(vm, (array,), node, "", aval=aval, form=array.form, is_direct=array.is_direct)
         return array.numbered(row, key.value) if type(key) is Const else row
-    shape = (
-        ANY_AVAL
-        if type(key) is not Slice
-        else arrays.of_same_rank(array.aval)
-        if array.aval.rank
-        else SOME_AXES
-    )
-    aval, form = array.aval.with_shape_of(shape), max(array.form, arrays.LEAF)
-    is_direct = array.is_direct and not indices
+    form, is_direct = max(array.form, arrays.LEAF), array.is_direct and not indices
     return arrays.derive(vm, [array, *indices], node, "", aval=aval, form=form, is_direct=is_direct)
+
+
+def _selected(vm: Machine, array: arrays.Array, key: Value, node: ast.AST, use: str = "read") -> Aval:
+    """Reports an index that does not fit. `use` is "read", "write", or "" if a mode allows any index."""
+    if type(key) is Seq and key.kind == "list" and not array.is_numpy:
+        if array.is_one_array:
+            written = node.slice if isinstance(node, ast.Subscript) else node
+            mismatches.not_an_array(vm, written, "[...]", key, written is not node)
+        return array.aval.without_shape()
+    try:
+        aval, outside = index_avals.selected(array.aval, key, array.is_numpy)
+    except mismatches.Refusal as refusal:
+        # What is not surely an array may be a dict, which takes any key.
+        if array.is_one_array or not array.aval.is_open:
+            mismatches.report(vm, node, "[...]", refusal)
+        return array.aval.without_shape()
+    for index, size in outside[:1]:
+        if array.is_numpy:
+            problem = (
+                f"gets the index `{index}`, outside an axis of size `{sizes.spelt(size)}` in {array.aval}"
+            )
+            mismatches.wrong_shape(vm, node, "IndexError", "[...]", problem, (size,))
+        elif use and not vm.is_guessing:
+            vm.emit(mismatches.OutOfRange(vm.site(node), (), array.aval, index, size, use == "write"))
+    return aval
 
 
 class Indexer(Value):
@@ -107,6 +126,21 @@ class Indexer(Value):
         is_method = self.key is not None and (name in UPDATES or name == "get")
         return Native(lambda vm, args: self._apply(vm, name, args)) if is_method else UNKNOWN
 
+    def _result(self, vm: Machine, method: str, args: Args) -> Aval:
+        assert self.key is not None
+        has_mode = args.is_open or not {"mode", "fill_value"}.isdisjoint(args.keywords)
+        part = _selected(
+            vm, self.array, *self.key, "" if has_mode else "read" if method == "get" else "write"
+        )
+        if method == "get":
+            return part
+        if method != "apply":
+            try:
+                shapes.broadcast_to(operand_avals.aval_of(vm, args.get(0, "values")), part)
+            except mismatches.Refusal as refusal:
+                mismatches.report(vm, args.node, f".at[...].{method}", refusal)
+        return self.array.aval.with_dtype("") if method in ("divide", "power") else self.array.aval
+
     def _apply(self, vm: Machine, method: str, args: Args) -> Value:
         assert self.key is not None
         array = self.array
@@ -115,7 +149,7 @@ class Indexer(Value):
             *checked_indices(vm, *self.key),
             *(v for v in args.values() if isinstance(v, arrays.Array)),
         ]
-        aval = array.aval.without_shape() if method == "get" else array.aval
+        aval = self._result(vm, method, args)
         form = max(array.form, arrays.LEAF)
         result = arrays.derive(vm, operands, args.node, "", aval=aval, form=form, is_direct=False)
         statement = vm.frame.statement

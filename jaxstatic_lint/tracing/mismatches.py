@@ -12,7 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from jaxstatic_lint.engine import Event
+from jaxstatic_lint.engine import Event, Seq, kind_of
+from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.sizes import Size
 
 if TYPE_CHECKING:
@@ -42,6 +43,24 @@ class DtypeMismatch(Mismatch):
     pass
 
 
+@dataclass(eq=False)
+class NotAnArray(Event):
+    """`kind` is "list" or "tuple". `is_spelt_out`: the site is the operand. `is_regular`: not ragged."""
+
+    operation: str
+    kind: str
+    is_spelt_out: bool
+    is_regular: bool
+
+
+@dataclass(eq=False)
+class OutOfRange(Event):
+    aval: Aval
+    index: int
+    size: Size
+    is_write: bool
+
+
 class Refusal(Exception):
     """The operation surely raises. `raises` holds the names of the possible classes, with spaces between."""
 
@@ -59,6 +78,9 @@ class DtypeRefusal(Refusal):
 
 
 def report(vm: Machine, node: ast.AST, operation: str, refusal: Refusal) -> None:
+    """Says nothing where only a guess has led: the test that was passed may be about these very shapes."""
+    if vm.is_guessing:
+        return
     raises = tuple(refusal.raises.split())
     vm.emit(refusal.event(vm.site(node), raises, operation, refusal.problem, refusal.sizes, refusal.advice))
 
@@ -83,3 +105,12 @@ def wrong_dtype(
     vm: Machine, node: ast.AST, raises: str, operation: str, problem: str, advice: str = ""
 ) -> None:
     report(vm, node, operation, DtypeRefusal(raises, problem, (), advice))
+
+
+def not_an_array(vm: Machine, node: ast.AST, operation: str, value: Seq, is_spelt_out: bool) -> None:
+    if value.kind in ("list", "tuple") and not vm.is_guessing:
+        is_flat = all(
+            member.is_one_array or kind_of(member) in ("int", "float") for member in value.members()
+        )
+        is_regular = is_flat or isinstance(node, ast.List | ast.Tuple)
+        vm.emit(NotAnArray(vm.site(node), ("TypeError",), operation, value.kind, is_spelt_out, is_regular))

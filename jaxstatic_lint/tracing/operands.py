@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from jaxstatic_lint.engine import NUMBER_KINDS, SIZE, Const, Seq, Union, Value, kind_of
+from jaxstatic_lint.engine import NUMBER_KINDS, SIZE, Const, Seq, Union, Value, is_plain_number, kind_of
 from jaxstatic_lint.tracing import arrays, dtypes, shapes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.mismatches import Refusal
@@ -35,7 +35,7 @@ def described(value: Value | None, is_x64: bool | None, depth: int = 0) -> Aval:
         return ANY_AVAL
     if (kind := kind_of(value)) in NUMBER_KINDS:
         # An annotation such as `float` is often put on arrays and integers too.
-        if getattr(value, "doubtful", False):
+        if not is_plain_number(value):
             return ANY_AVAL
         return Aval((), False, dtypes.default(kind, is_x64), kind != "bool")
     if type(value) is Union:

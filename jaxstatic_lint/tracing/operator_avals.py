@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import Value
-from jaxstatic_lint.tracing import dtypes, operands, shapes, sizes
+from jaxstatic_lint.tracing import dtypes, operands, outer_products, shapes, sizes
 from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.mismatches import DtypeRefusal
 
@@ -42,14 +42,24 @@ _BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert, ast.LShift, ast.RShif
 _COUNTS_BOOLEANS = (ast.FloorDiv, ast.Mod, ast.Pow, ast.LShift, ast.RShift)
 
 
-def result(vm: Machine, operator: type, values: Sequence[Value], is_numpy: bool) -> Aval:
+def result(vm: Machine, operator: type, values: Sequence[Value], is_numpy: bool, node: ast.AST) -> Aval:
     """Raises `Refusal` if the operands do not fit."""
     is_x64 = is_numpy or dtypes.x64(vm)
     avals = [operands.described(value, is_x64) for value in values]
-    shape = shapes.matmul(avals[0], avals[1]) if operator is ast.MatMult else shapes.broadcast(*avals)
+    if operator is ast.MatMult:
+        shape = shapes.matmul(avals[0], avals[1])
+    else:
+        shape = outer_products.marked(vm, node, avals, shapes.broadcast(*avals))
     if issubclass(operator, ast.cmpop):
         return shape.with_dtype("bool", False)
     _check_dtypes(operator, values, avals, is_numpy)
+    if (
+        operator is ast.Pow
+        and not is_numpy
+        and sizes.number(values[1]) is not None
+        and avals[0].kind != "bool"
+    ):
+        return avals[0]
     dtype, is_weak = shapes.promoted(avals, is_x64)
     if operator is ast.Div:
         dtype = dtypes.inexact(dtype, is_x64)
@@ -58,15 +68,9 @@ def result(vm: Machine, operator: type, values: Sequence[Value], is_numpy: bool)
     elif operator is ast.Pow and avals[1].kind == "int" and dtype != avals[0].dtype:
         dtype, is_weak = dtypes.kind(dtype), None
     if is_numpy:
-        return shape.with_dtype(numpy_dtype(dtype, avals), False)
-    is_sure = operator not in (ast.Pow, ast.FloorDiv, ast.Mod) or not is_weak
+        return shape.with_dtype(dtypes.as_in_numpy(dtype, [(a.dtype, a.is_weak) for a in avals]), False)
+    is_sure = operator not in (ast.Pow, ast.FloorDiv, ast.Mod, ast.MatMult) or not is_weak
     return shape.with_dtype(dtype, is_weak if is_sure else None)
-
-
-def numpy_dtype(promoted: str, avals: Sequence[Aval]) -> str:
-    """NumPy agrees with JAX only where one dtype meets itself, or a Python number of no higher kind."""
-    strong = {aval.dtype for aval in avals if not aval.is_weak}
-    return promoted if strong <= {promoted} else dtypes.kind(promoted)
 
 
 def _check_dtypes(operator: type, values: Sequence[Value], avals: Sequence[Aval], is_numpy: bool) -> None:

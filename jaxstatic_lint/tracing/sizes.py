@@ -22,6 +22,7 @@ from jaxstatic_lint.engine import (
     Value,
     formulas,
     integers,
+    is_plain_number,
     kind_of,
 )
 
@@ -74,7 +75,7 @@ def as_shape(value: Value | None, written: ast.AST | None = None) -> Shape | Non
     """The shape that an argument such as that of `zeros` asks for; None if even its rank is unknown."""
     if value is not None and kind_of(value) == "int":
         # What is only annotated as an integer may be a tuple.
-        return None if getattr(value, "doubtful", False) else (as_size(value, written),)
+        return (as_size(value, written),) if is_plain_number(value) else None
     if type(value) is not Seq or value.items is None or len(value.items) > MAX_RANK:
         return None
     nodes: Sequence[ast.AST | None] = written.elts if isinstance(written, ast.Tuple | ast.List) else ()
@@ -175,6 +176,8 @@ def minus(one: Size | int, two: Size | int) -> Size:
 def times(one: Size | int, two: Size | int) -> Size:
     if isinstance(one, Const) and isinstance(two, Value) and one.value == 1:
         return two
+    if isinstance(two, Const) and isinstance(one, Value) and two.value == 1:
+        return one
     return _calculated(ast.Mult, one, two)
 
 
@@ -182,6 +185,27 @@ def quotient(one: Size | int, two: Size | int) -> Size:
     """`one // two`."""
     top, bottom = (side if isinstance(side, int) else number(side) for side in (one, two))
     return Const(top // bottom) if top is not None and bottom else _calculated(ast.FloorDiv, one, two)
+
+
+def shortened(size: Size, count: int) -> Size:
+    """With that many elements taken off."""
+    return size if not count else as_size(minus(size, count))
+
+
+def least(one: Size, two: Size) -> Size:
+    excess = integers.difference(one, two)
+    return SIZE if excess is None else two if excess > 0 else one
+
+
+def unshared(one: Sequence[Size], two: Sequence[Size]) -> list[Size]:
+    """The sizes of each shape that have no equal in the other."""
+    mine, theirs = list(one), []
+    for size in two:
+        if (twin := next((other for other in mine if surely_equal(size, other)), None)) is None:
+            theirs.append(size)
+        else:
+            mine.remove(twin)
+    return [*mine, *theirs]
 
 
 def product(sizes: Iterable[Size]) -> Size:

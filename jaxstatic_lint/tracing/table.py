@@ -17,6 +17,9 @@ _SURVEY = _load("jax_api.json")
 
 FUNCTIONS: dict[str, dict[str, Any]] = _SURVEY["functions"]
 CONDITIONAL: dict[str, list[dict[str, Any]]] = _load("jax_conditional.json")
+_FAMILIES = _load("jax_families.json")
+FAMILIES: dict[str, Entry] = _FAMILIES["functions"]
+PROBES: list[str] = _FAMILIES["probes"]
 NUMPY: dict[str, str] = _SURVEY["numpy"]
 NUMPY_RAISES: dict[str, list[str]] = _SURVEY["numpy_raises"]
 NUMPY_CONCRETE: dict[str, Any] = _SURVEY["numpy_concrete"]

@@ -29,6 +29,7 @@ def _unpack(vm: Machine, target: ast.Tuple | ast.List, value: Value) -> None:
     star = next((index for index, part in enumerate(parts) if type(part) is ast.Starred), None)
     content = content_of(vm, value, target, len(parts) if star is None else None)
     values: list[Value]
+    value.unpacked(vm, target, len(parts) - (star is not None), star is not None)
     if not isinstance(content, Many) and star is None and len(content) == len(parts):
         values = list(content)
     elif not isinstance(content, Many) and star is not None and len(content) >= len(parts) - 1:

@@ -32,6 +32,14 @@ class Branching(ValueMaker):
         self.steps -= 1
         return self.steps > 0
 
+    @property
+    def is_guessing(self) -> bool:
+        """Whether a test that goes both ways has led here. With these very sizes, it may go only one."""
+        frame: Frame | None = self.frame
+        while frame is not None and not frame.has_guessed:
+            frame = frame.parent
+        return frame is not None
+
     def is_certain(self, born: int) -> bool:
         """Whether no undecided test has been passed since `born`. Such a test may repeat an earlier one."""
         return self.latest_fork <= born < self.heap.limit

@@ -55,7 +55,12 @@ def _test_chain(vm: Machine, node: ast.BoolOp, start: int) -> Truth:
 
 
 def choose(vm: Machine, truth: Truth, first: Callable[[], Value], second: Callable[[], Value]) -> Value:
-    results = vm.explore([first, second], truth is UNDECIDED)
+    frame = vm.frame
+    had_guessed, frame.has_guessed = frame.has_guessed, frame.has_guessed or truth is BOTH_WAYS
+    try:
+        results = vm.explore([first, second], truth is UNDECIDED)
+    finally:
+        frame.has_guessed = had_guessed
     return vm.joiner(truth is UNDECIDED).all(results)
 
 

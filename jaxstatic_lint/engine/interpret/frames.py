@@ -22,6 +22,7 @@ class Frame:
         "call",
         "exits",
         "function",
+        "has_guessed",
         "loops",
         "may_exit",
         "parent",
@@ -46,6 +47,8 @@ class Frame:
         self.exits: list[Writes] = []
         self.loops: list[Loop] = []
         self.may_exit = False
+        #: It is in, or has been left by, a branch whose test of a size or a counter was not decided.
+        self.has_guessed = False
 
 
 @dataclass(slots=True)

@@ -28,6 +28,7 @@ from jaxstatic_lint.engine.values.base import (
     kind_of,
 )
 from jaxstatic_lint.engine.values.containers import CONTENT, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.values.drift import has_drifted, loosened
 from jaxstatic_lint.engine.values.objects import Scope
 from jaxstatic_lint.engine.values.paths import Raised
 
@@ -101,13 +102,12 @@ def _widening(vm: Machine, iteration: Callable[[], bool]) -> bool:
     finally:
         writes = heap.undo(mark)
         joiner = vm.joiner(False)
+        drifted = {cell for cell, value in writes.items() if has_drifted(cell[0].cells.get(cell[1]), value)}
+        is_unsteady = any(not _counts_up(cell[0].cells[cell[1]], writes[cell]) for cell in drifted)
         for (owner, key), value in writes.items():
             before: Any = owner.cells.get(key)
             if kind_of(before) in ("int", "float") and kind_of(value) in ("int", "float"):
-                is_counted = (
-                    type(before) is Const and type(value) is Const and value.value - before.value == 1
-                )
-                is_counted = is_counted or (before is COUNTER and value is COUNTER)
+                is_counted = _counts_up(before, value) or (before is COUNTER and value is COUNTER)
                 value = COUNTER if is_counted else joiner.values(before, value)
             elif key == CONTENT or (
                 type(value) in (Seq, Dict) and type(before) is type(value) and _grew(before, value)
@@ -115,7 +115,15 @@ def _widening(vm: Machine, iteration: Callable[[], bool]) -> bool:
                 value = joiner.cells(key, before, value)
             elif type(value) is Const and kind_of(value) == "str" and type(before) in (Const, Static):
                 value = vm.any_of([before, value])
+            elif (owner, key) in drifted:
+                value = value.with_any_sizes(before) if value.is_array else joiner.values(before, value)
+            elif is_unsteady and isinstance(value, Value) and value is not before:
+                value = loosened(value)
             heap.write(owner, key, value)
+
+
+def _counts_up(before: Value, after: Value) -> bool:
+    return type(before) is Const and type(after) is Const and after.value - before.value == 1
 
 
 def _grew(before: Seq | Dict, after: Seq | Dict) -> bool:

@@ -12,6 +12,7 @@ from jaxstatic_lint.engine.interpret.frames import Frame, Loop
 from jaxstatic_lint.engine.values.arguments import Args
 from jaxstatic_lint.engine.values.base import UNKNOWN, Value
 from jaxstatic_lint.engine.values.containers import CONTENT, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.values.drift import forget_settings
 from jaxstatic_lint.engine.values.heap import Heap
 from jaxstatic_lint.engine.values.objects import Class, Function, Partial, Scope, held_by
 from jaxstatic_lint.engine.values.paths import TOP_LEVEL, Event, Gap, GapReason, Raised, Site, catches
@@ -120,6 +121,7 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         """The callee may change what it is given, and return anything."""
         self.unseen_calls += 1
         for value in args.values():
+            forget_settings(self.heap, value)
             if type(value) is Seq and value.kind in ("list", "set"):
                 self.heap.write(value, CONTENT, Many(UNKNOWN))
             elif type(value) is Dict:

@@ -28,8 +28,10 @@ from jaxstatic_lint.engine.values.base import (
     Truth,
     Union,
     Value,
+    computed,
     from_truth,
     is_doubtful,
+    is_plain_number,
     kind_of,
     negate,
     static,
@@ -165,7 +167,8 @@ def _on_scalars(operator: ast.AST, left: Value, right: Value) -> Value:
         and other.value
     ):
         return COUNTER if kind == "int" else SCALED_COUNTER
-    return static(kind, is_doubtful(left) or is_doubtful(right))
+    make = computed if is_plain_number(left) and is_plain_number(right) else static
+    return make(kind, is_doubtful(left) or is_doubtful(right))
 
 
 def _on_sequences(vm: Machine, operator: ast.AST, left: Value, right: Value) -> Value:

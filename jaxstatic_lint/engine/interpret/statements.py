@@ -13,7 +13,7 @@ from jaxstatic_lint.engine.interpret.frames import JUMP, RETURN, Exit
 from jaxstatic_lint.engine.interpret.guards import mark_reachable
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.interpret.methods import without_key
-from jaxstatic_lint.engine.values.base import FALSE, NONE, TRUE, UNKNOWN
+from jaxstatic_lint.engine.values.base import BOTH_WAYS, FALSE, NONE, TRUE, UNKNOWN
 from jaxstatic_lint.engine.values.containers import CONTENT, Dict, Many, Seq
 from jaxstatic_lint.engine.values.paths import Raised
 
@@ -46,12 +46,23 @@ def _if(vm: Machine, node: ast.If) -> Exit | None:
             conditions.narrow(vm, node.test, truth is TRUE)
         leaving = run_block(vm, node.body if truth is TRUE else node.orelse)
     else:
+        had_guessed, returned = frame.has_guessed, len(frame.returns)
+        frame.has_guessed = had_guessed or (truth is BOTH_WAYS and not _is_periodic(node))
         leaving = branch(
             vm, truth, [partial(side, True), partial(side, False)], partial(mark_reachable, vm, node)
         )
+        if len(frame.returns) == returned and type(node.body[-1]) is not ast.Continue:
+            frame.has_guessed = had_guessed
     if not could_exit and not node.orelse and all(type(inner) in (ast.Expr, ast.Pass) for inner in node.body):
         frame.may_exit = False
     return leaving
+
+
+def _is_periodic(node: ast.If) -> bool:
+    """As in `if step % every == 0:`, which a loop is written to reach."""
+    left = getattr(node.test, "left", None)
+    is_remainder = type(left) is ast.BinOp and type(left.op) is ast.Mod
+    return is_remainder and not node.orelse and type(getattr(node.test, "ops", [None])[0]) is ast.Eq
 
 
 def _assert(vm: Machine, node: ast.Assert) -> None:

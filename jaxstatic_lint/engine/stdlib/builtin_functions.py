@@ -26,6 +26,7 @@ from jaxstatic_lint.engine.values.base import (
     Static,
     Union,
     Value,
+    computed,
     from_truth,
     is_doubtful,
     kind_of,
@@ -52,7 +53,8 @@ def _convert(name: str, vm: Machine, args: Args) -> Value:
             return Const((int if name == "int" else float)(value.value))
         except (ArithmeticError, TypeError, ValueError):
             return UNKNOWN
-    return value if value is COUNTER and name == "int" else static(name, is_doubtful(value))
+    is_kept = name == "int" and (value is COUNTER or (type(value) is Static and value.formula is not None))
+    return value if is_kept else computed(name, is_doubtful(value))
 
 
 def _collect(kind: str, vm: Machine, args: Args) -> Value:

@@ -12,7 +12,16 @@ from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item
 from jaxstatic_lint.engine.stdlib.builtin_functions import fold
 from jaxstatic_lint.engine.values.arguments import Args, Signature
-from jaxstatic_lint.engine.values.base import NONE, UNKNOWN, Const, Static, Value, is_doubtful, static
+from jaxstatic_lint.engine.values.base import (
+    NONE,
+    UNKNOWN,
+    Const,
+    Static,
+    Value,
+    computed,
+    is_doubtful,
+    kind_of,
+)
 from jaxstatic_lint.engine.values.containers import NO_KEY, Dict, Entries, Many, Seq, key_of
 from jaxstatic_lint.engine.values.heap import Mutable
 from jaxstatic_lint.engine.values.objects import (
@@ -236,10 +245,16 @@ def _math(name: str, vm: Machine, args: Args) -> Value:
         value.convert(vm, "index" if name in _TAKES_INTEGERS else f"math.{name}", args.node)
     kind = "int" if name in _GIVES_INTEGER else "bool" if name.startswith("is") else "float"
     is_constant = all(type(value) is Const for value in args.positional)
+    if (
+        name in ("ceil", "floor")
+        and type(first := args.at(0)) is Const
+        and kind_of(first) in ("int", "float")
+    ):
+        return Const(getattr(math, name)(first.value)) if abs(first.value) < 1e18 else UNKNOWN
     return (
         UNKNOWN
         if name in ("modf", "frexp")
-        else static(kind, is_constant or any(map(is_doubtful, args.positional)))
+        else computed(kind, is_constant or any(map(is_doubtful, args.positional)))
     )
 
 

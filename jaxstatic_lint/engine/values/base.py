@@ -92,6 +92,12 @@ class Value:
         """Every element, or one that stands for all. `count` is the number of targets of an unpacking."""
         return UNKNOWN
 
+    def unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
+        """It is assigned to `count` targets, and to a starred one if it `takes_more`."""
+
+    def shape_unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
+        """Likewise for the tuple that `describes` it."""
+
     def length(self) -> Value:
         return SOME_INT
 
@@ -126,6 +132,14 @@ class Value:
     def merged(self, other: Value) -> Value | None:
         """One value that describes both, if this kind has one."""
         return None
+
+    def is_reshaped(self, before: Value) -> bool:
+        """Whether this is known to have another shape than `before`."""
+        return False
+
+    def with_any_sizes(self, before: Value | None = None) -> Value:
+        """With only the sizes that it shares with `before`; with none, if that is not given."""
+        return self
 
     def enter(self, vm: Machine) -> Value:
         """EntryPoint a `with` block. The machine's modes are restored when it ends."""
@@ -278,6 +292,8 @@ RANK, ELEMENT_COUNT = Static("int", doubtful=False), Static("int", doubtful=Fals
 SCALED_COUNTER = Static("float", doubtful=False)
 SOME_INT = static("int")
 SOME_FLOAT = static("float")
+#: Of unknown content, but surely Python's own numbers: not only annotated so.
+PLAIN_NUMBERS = {kind: Static(kind, doubtful=True) for kind in ("int", "float")}
 SOME_STR = static("str")
 NUMBER_KINDS = ("bool", "int", "float", "complex")
 
@@ -293,6 +309,16 @@ def kind_of(value: Value) -> str:
     if type(value) is Const:
         return type(value.value).__name__
     return value.kind if type(value) is Static else ""
+
+
+def is_plain_number(value: Value) -> bool:
+    kind = kind_of(value)
+    return kind in NUMBER_KINDS and (not is_doubtful(value) or value is PLAIN_NUMBERS.get(kind))
+
+
+def computed(kind: str, doubtful: bool) -> Static:
+    """What Python's own arithmetic gives."""
+    return PLAIN_NUMBERS[kind] if doubtful and kind in PLAIN_NUMBERS else static(kind, doubtful)
 
 
 def is_doubtful(value: Value) -> bool:

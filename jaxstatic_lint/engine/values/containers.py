@@ -41,15 +41,19 @@ class Many:
 
 
 class Seq(Mutable):
-    """`kind` is "tuple", "list", "set", "frozenset" or "iterator". `display` is the literal that made it."""
+    """`kind` is "tuple", "list", "set", "frozenset" or "iterator". `display` is the literal that made it.
 
-    __slots__ = ("display", "kind")
+    `describes` is the value whose shape it is.
+    """
+
+    __slots__ = ("describes", "display", "kind")
 
     def __init__(self, born: int, kind: str, content: tuple[Value, ...] | Many) -> None:
         self.born = born
         self.kind = kind
         self.cells = {CONTENT: content}
         self.display: Site | None = None
+        self.describes: Value | None = None
 
     @property
     def content(self) -> tuple[Value, ...] | Many:
@@ -76,6 +80,10 @@ class Seq(Mutable):
     def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
         content = self.content
         return content.element if isinstance(content, Many) else content
+
+    def unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
+        if self.describes is not None:
+            self.describes.shape_unpacked(vm, node, count, takes_more)
 
     def length(self) -> Value:
         content = self.content

@@ -11,7 +11,6 @@ from jaxstatic_lint.engine import (
     UNKNOWN,
     Args,
     Const,
-    External,
     Many,
     Seq,
     Site,
@@ -24,11 +23,13 @@ from jaxstatic_lint.engine import (
     words,
 )
 from jaxstatic_lint.libraries.jax import independence, keys
-from jaxstatic_lint.libraries.jax.result_shapes import literal_dtype, result_shape
+from jaxstatic_lint.libraries.jax.shapes.results import each_result, result_of
 from jaxstatic_lint.tracing import dtypes, events
 from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive
+from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import answers_for
@@ -40,9 +41,7 @@ _NO_DERIVATIVE = words(
     "bincount array asarray"
 )
 _IGNORES_CONTENT = frozenset({"zeros_like", "ones_like", "empty_like"})
-_KEEPS_DTYPE = words(
-    "reshape ravel flatten squeeze transpose copy array asarray expand_dims broadcast_to triu tril"
-)
+_HAVE_AXES = words("arange linspace stack concatenate hstack vstack eye ravel flatten outer cumsum")
 _TYPE_TESTS = words("isscalar iterable issubdtype isdtype")
 _COUNTS = {"ndim": RANK, "size": ELEMENT_COUNT, "axis_size": SIZE}
 
@@ -183,21 +182,13 @@ def _arrays_in(values: list[Value] | tuple[Value, ...], depth: int = 0) -> list[
     return found
 
 
-def dtype_named(value: Value | None) -> str:
-    """ "bool", "int" or "float" for a dtype's name or class; "" if it cannot be told."""
-    text = value.name.rpartition(".")[2] if type(value) is External else getattr(value, "value", "")
-    if not isinstance(text, str):
-        return ""
-    return next((kind for kind in ("bool", "int", "float") if kind in text), "")
-
-
 def _is_lax_operand(entry: Entry, slot: Slot) -> bool:
     parameter = slot if isinstance(slot, str) else "".join(entry["positional"][slot : slot + 1])
     return parameter in ("x", "y", "rhs", "max", "on_true", "on_false", "update")
 
 
 def call_function(vm: Machine, name: str, args: Args) -> Value:
-    entry = FUNCTIONS[name]
+    entry, seen = FUNCTIONS[name], len(vm.events)
     if "concrete" in entry:
         check_concrete(vm, name, entry, args)
     if name in CONDITIONAL and vm.context.traces:
@@ -211,6 +202,8 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
                 return value.misused(vm, args.node_of(slot), f"`{name.rpartition('.')[2]}`")
     short, kind = name.rpartition(".")[2], entry["result"]
     if kind == "static":
+        if short in ("ndim", "size") and isinstance(first, Array) and len(args.values()) == 1:
+            return first.attribute(vm, short, args.node)
         return _COUNTS.get(short) or static("bool" if short.startswith("is") else "", short in _TYPE_TESTS)
     if kind == "unknown":
         return _of_tree(vm, first, args.node) if "maps_tree" in entry else UNKNOWN
@@ -219,16 +212,27 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
         return UNKNOWN
     if short == "where" and len(args.positional) == 1 and "x" not in args.keywords:
         kind = "arrays"
-    result = _array_result(vm, name, entry, args)
+    # What is reported already is not judged again.
+    shaped = result_of(vm, name, args) if len(vm.events) == seen else None
+    aval = shaped if isinstance(shaped, Aval) else SOME_AXES if short in _HAVE_AXES else ANY_AVAL
+    if not aval.dtype and entry.get("dtype") in ("bool", "int") and not _may_set_dtype(entry, args):
+        aval = aval.with_dtype(entry["dtype"])
+    result = _array_result(vm, name, entry, args, aval)
     if kind == "array" or not isinstance(result, Array):
         return result
     result = result.with_aval(result.aval.without_shape())
     if result.tangents and "count" in entry:
         # Some of the results may be indices or signs, which have no derivative.
         result = result.with_provenance(result.provenance.without_tangents())
+    if shaped is not None and not isinstance(shaped, Aval):
+        return each_result(vm, result, shaped)
     if "count" in entry:
         return vm.new_tuple(*(result.another() for _ in range(entry["count"])))
     return Seq(vm.heap.clock, "sequence", Many(result, True))
+
+
+def _may_set_dtype(entry: Entry, args: Args) -> bool:
+    return args.is_open or "dtype" in args.keywords or "dtype" in entry["positional"][: len(args.positional)]
 
 
 def _of_tree(vm: Machine, tree: Value | None, node: ast.AST) -> Value:
@@ -257,7 +261,7 @@ def _passes_through(entry: Entry, args: Args, operands: list[Array]) -> str:
     return "jax" if any(may_be_jax) else ""
 
 
-def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
+def _array_result(vm: Machine, name: str, entry: Entry, args: Args, aval: Aval) -> Value:
     short = name.rpartition(".")[2]
     values = args.values()
     if vm.context.kernel is not None and "concrete" in entry:
@@ -279,14 +283,13 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
     is_smooth = entry.get("dtype") not in ("bool", "int") and short not in _NO_DERIVATIVE
     is_smooth = is_smooth or (short in ("array", "asarray") and dtype is None)
     if short == "astype":
-        is_smooth = dtype_named(args.get(1, "dtype")) == "float"
+        is_smooth = dtypes.kind(dtypes.named(args.get(1, "dtype"))) == "float"
     elif name.startswith("jax.random."):
         is_smooth = False
     elif short == "full_like" and vm.context.kernel is not None:
         operands = _arrays_in(args.positional[1:])
-    aval = result_shape(vm, short, entry, args).with_dtype(_result_dtype(vm, short, entry, args, dtype))
-    if exact := dtypes.named(dtype) or ("float64" if short in ("zeros", "ones") and dtype is None else ""):
-        aval = aval.with_dtype(dtypes.canonical(exact, dtypes.x64(vm)), False)
+    if short in ("array", "asarray") and vm.context.kernel is not None:
+        _check_literal(vm, vm.context.kernel, args)
     if passed:
         return Array(vm.heap.clock, aval)
     # An unknown argument may be a tracer, and then plain Python cannot stand in for this call.
@@ -296,19 +299,11 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args) -> Value:
     )
 
 
-def _result_dtype(vm: Machine, short: str, entry: Entry, args: Args, given: Value | None) -> str:
-    first = args.positional[0] if args.positional else None
-    if not is_absent(given):
-        return dtype_named(given)
-    if short in ("array", "asarray") and type(first) is Seq:
-        return literal_dtype(first)
-    if short in ("array", "asarray", "arange") and first and all(type(v) is Const for v in args.positional):
-        return literal_dtype(vm.new_tuple(*args.positional))
-    if short in ("zeros", "ones", "linspace", "eye"):
-        return "float"
-    if short in _KEEPS_DTYPE:
-        return first.aval.dtype if isinstance(first, Array) else ""
-    return str(entry.get("dtype", ""))
+def _check_literal(vm: Machine, kernel: Trace, args: Args) -> None:
+    """A kernel cannot build a constant array."""
+    members = first.members() if type(first := args.at(0)) is Seq else ()
+    if len(members) > 1 and all(type(item) is Const for item in members):
+        vm.emit(events.Captured(vm.site(args.node), ("ValueError",), None, kernel))
 
 
 @answers_for("jax")

@@ -17,7 +17,9 @@ from jaxstatic_lint.engine import (
     static,
     under,
 )
+from jaxstatic_lint.libraries.jax.shapes.results import result_of
 from jaxstatic_lint.tracing.arrays import TREE, Array, derive, shape_of
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.boundary import as_array
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import Handle
@@ -55,7 +57,7 @@ def wait_for(vm: Machine, args: Args) -> Value:
     value = args.at(0)
     if isinstance(value, Array) and value.roots:
         value.convert(vm, "block_until_ready", args.node)
-    return like_argument(vm, args)
+    return like_argument("jax.Array.copy", vm, args)
 
 
 @models("jax.device_get")
@@ -70,11 +72,17 @@ def ravel_pytree(vm: Machine, args: Args) -> Value:
     return vm.new_tuple(derive(vm, arrays, args.node, "") if arrays else UNKNOWN, UNKNOWN)
 
 
-@models("jax.Array.copy", *under("jax.numpy", "atleast_1d atleast_2d atleast_3d"))
-def like_argument(vm: Machine, args: Args) -> Value:
+def like_argument(name: str, vm: Machine, args: Args) -> Value:
     value = args.at(0)
     is_one_array = isinstance(value, Array) and not value.is_numpy and len(args.positional) == 1
-    return value.part(value.form) if isinstance(value, Array) and is_one_array else UNKNOWN
+    if not isinstance(value, Array) or not is_one_array:
+        return UNKNOWN
+    aval = result_of(vm, name, args)
+    return value.part(value.form).with_aval(aval if isinstance(aval, Aval) else ANY_AVAL).another()
+
+
+for _name in ("jax.Array.copy", *under("jax.numpy", "atleast_1d atleast_2d atleast_3d")):
+    HANDLERS[_name] = partial(like_argument, _name)
 
 
 @models("jax.device_put")

@@ -23,12 +23,13 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.libraries.jax.staleness import note_cache_cleared
+from jaxstatic_lint.tracing import dtypes
 from jaxstatic_lint.tracing.context import Context, Machine
 
 Change = Callable[[Context], Context]
 
 DISABLE_JIT, REMAT3, FAKE_PMAP = "jax_disable_jit", "jax_remat3", "fake_pmap"
-_SETTINGS = (DISABLE_JIT, REMAT3)
+_SETTINGS = (DISABLE_JIT, REMAT3, dtypes.X64)
 
 
 class _Mode(Value):
@@ -90,11 +91,18 @@ def disable_jit(vm: Machine, args: Args) -> Value:
     return _Mode(lambda context: context.switched(DISABLE_JIT, is_on))
 
 
+@models("jax.enable_x64", "jax.experimental.enable_x64")
+def enable_x64(vm: Machine, args: Args) -> Value:
+    return _Mode(lambda context: context.switched(dtypes.X64_UNSURE, True))
+
+
 @models("jax.config.update", "jax.config.config.update", "jax._src.config.config.update")
 def update_config(vm: Machine, args: Args) -> Value:
     name = args.at(0, "name")
     if type(name) is Const and name.value in _SETTINGS:
         vm.context = vm.context.switched(name.value, not is_off(args.at(1, "val")))
+        if name.value == dtypes.X64 and (type(args.at(1, "val")) is not Const or vm.alternative is not None):
+            vm.context = vm.context.switched(dtypes.X64_UNSURE, True)
     return NONE
 
 

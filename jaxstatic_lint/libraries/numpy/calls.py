@@ -10,6 +10,7 @@ from jaxstatic_lint.engine import (
     SOME_INT,
     UNKNOWN,
     Args,
+    Const,
     Seq,
     Union,
     Value,
@@ -20,8 +21,8 @@ from jaxstatic_lint.engine import (
     under,
     words,
 )
-from jaxstatic_lint.libraries.jax.api_calls import check_concrete, dtype_named
-from jaxstatic_lint.libraries.jax.result_shapes import literal_dtype, literal_shape, shape_from
+from jaxstatic_lint.libraries.jax.api_calls import check_concrete
+from jaxstatic_lint.libraries.jax.shapes.results import each_result, result_of
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.arrays import (
     ARRAY,
@@ -30,17 +31,15 @@ from jaxstatic_lint.tracing.arrays import (
     Array,
     derive,
     numpy_array,
-    of_same_rank,
     shape_of,
 )
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, SOME_AXES, VECTOR
+from jaxstatic_lint.tracing.aval import SCALAR, SOME_AXES, VECTOR, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import answers_for
+from jaxstatic_lint.tracing.sizes import as_shape, product
 from jaxstatic_lint.tracing.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
 
-_FROM_SHAPE = frozenset({"zeros", "ones", "empty", "full"})
-_SECOND_IS_DTYPE = words("zeros ones empty array asarray zeros_like ones_like astype")
 _VECTORS = frozenset({"arange", "ravel", "flatten"})
 _HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vstack outer diag tri hanning")
 _ELEMENTWISE = words("sin cos tan tanh exp log sqrt abs square cumsum cumprod astype copy reshape sort")
@@ -61,7 +60,12 @@ _SIZE_POSITIONS = {
     **dict.fromkeys(words("rand randn random standard_normal permutation"), 0),
     **dict.fromkeys(words("normal uniform randint integers"), 2),
 }
-_ALWAYS_ARRAYS = frozenset({"array", "asarray", "zeros_like", "ones_like", "full_like", "loadtxt"})
+#: Their result has the shape that `size` gives, and this dtype.
+_PLAIN_SAMPLERS = {
+    **dict.fromkeys(words("rand randn random standard_normal normal uniform"), "float64"),
+    **dict.fromkeys(words("randint integers"), "int"),
+}
+_ALWAYS_ARRAYS = words("zeros ones empty full array asarray zeros_like ones_like full_like loadtxt")
 _OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
 #: They hand further arguments to a function, or store them as they are.
 _FORWARDS = ("apply_along_axis", "apply_over_axes", "fromfunction", "piecewise", "vectorize", "savez")
@@ -119,9 +123,26 @@ def call_numpy(vm: Machine, name: str, args: Args) -> Value:
     if len(vm.events) > seen or not name.startswith("numpy."):
         return UNKNOWN
     result = _result(vm, name, short, args)
-    return (
-        result.with_aval(result.aval.with_dtype(_dtype(short, args))) if isinstance(result, Array) else result
-    )
+    # NumPy hands other libraries' objects to their own methods.
+    is_own = isinstance(first, Array) or type(first) is Seq or kind_of(first) in NUMBER_KINDS
+    shaped = result_of(vm, name, args) if is_own or isinstance(result, Array) else None
+    if shaped is None:
+        return result
+    if not isinstance(shaped, Aval):
+        is_numpy = not (isinstance(first, Array) and not first.is_numpy)
+        return each_result(vm, numpy_array(vm.heap.clock, form=LEAF), shaped) if is_numpy else result
+    shaped = shaped._replace(is_weak=False)
+    if isinstance(result, Array):
+        form = ARRAY if shaped.has_axes else result.form
+        return numpy_array(
+            result.born,
+            shaped if shaped.sizes or not shaped.is_open else shaped.with_shape_of(result.aval),
+            form,
+        )
+    is_jax = isinstance(first, Array) and not first.is_numpy
+    if shaped.has_axes and not is_jax:
+        return numpy_array(vm.heap.clock, shaped)
+    return result
 
 
 @models("numpy.shape")
@@ -129,23 +150,18 @@ def shape(vm: Machine, args: Args) -> Value:
     return shape_of(vm, args.at(0, "a"))
 
 
-def _dtype(short: str, args: Args) -> str:
-    first = args.at(0)
-    given = args.get(1 if short in _SECOND_IS_DTYPE else None, "dtype")
-    if given is not None:
-        return dtype_named(given)
-    if short in ("array", "asarray") and type(first) is Seq and first.items:
-        return literal_dtype(first)
-    return first.aval.dtype if isinstance(first, Array) and short in ("array", "asarray", "copy") else ""
-
-
 def drawn(vm: Machine, sampler: str, args: Args) -> Value:
-    size = args.get(_SIZE_POSITIONS.get(sampler), "size") or UNKNOWN
-    return (
-        numpy_array(vm.heap.clock, SOME_AXES)
-        if kind_of(size) == "int" or shape_from(size).has_axes
-        else UNKNOWN
-    )
+    size: Value
+    if sampler in ("rand", "randn"):
+        size = UNKNOWN if args.is_open else vm.new_tuple(*args.positional)
+    else:
+        size = args.get(_SIZE_POSITIONS.get(sampler), "size") or UNKNOWN
+    shape = as_shape(size) if sampler in _PLAIN_SAMPLERS else None
+    if not shape:
+        has_axes = kind_of(size) == "int" or bool(as_shape(size))
+        return numpy_array(vm.heap.clock, SOME_AXES) if has_axes else UNKNOWN
+    dtype = "" if "dtype" in args.keywords else _PLAIN_SAMPLERS[sampler]
+    return numpy_array(vm.heap.clock, Aval(shape, False, dtype, False))
 
 
 def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
@@ -154,12 +170,8 @@ def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
         return drawn(vm, short, args)
     if name.count(".") > 1 and not name.startswith("numpy.ndarray."):
         return UNKNOWN
-    if short in _FROM_SHAPE:
-        return numpy_array(born, shape_from(args.get(0, "shape")))
-    if short in ("array", "asarray") and type(first) is Seq:
-        return numpy_array(born, literal_shape(first))
     if short in _ALWAYS_ARRAYS:
-        return numpy_array(born, of_same_rank(first.aval) if isinstance(first, Array) else ANY_AVAL)
+        return numpy_array(born)
     if short in _VECTORS or (short in _HAVE_AXES and "retstep" not in args.keywords):
         return numpy_array(born, VECTOR if short in _VECTORS else SOME_AXES)
     if short in _ELEMENTWISE and isinstance(first, Array) and first.is_numpy and first.aval.has_axes:
@@ -172,6 +184,8 @@ def _result(vm: Machine, name: str, short: str, args: Args) -> Value:
     if short in _CONVERTING or is_choice or (is_own and short in _DELEGATING):
         return numpy_array(born, form=LEAF)
     is_integers = type(first) is Seq and all(kind_of(member) == "int" for member in first.members())
+    if short == "prod" and type(first) is Seq and first.items and is_integers and len(args.values()) == 1:
+        return count if type(count := product(first.items)) is Const else SOME_INT
     return (
         SOME_INT
         if short in ("prod", "sum", "max", "min") and is_integers and len(args.values()) == 1

@@ -15,4 +15,6 @@ def check(event: DtypeMismatch, surroundings: Surroundings) -> Draft | None:
     advice = event.advice or "convert the operand with `.astype(...)`"
     draft = Draft(event.site, message, "wrong dtype", advice)
     draft.raises_text = " or ".join(event.raises)
+    # Operands that were swapped or made wrongly fail one line after another.
+    draft.cause = frozenset({(DtypeMismatch, event.site.function.node)} if event.site.function else ())
     return draft

@@ -16,4 +16,6 @@ def check(event: ShapeMismatch, surroundings: Surroundings) -> Draft | None:
     advice = event.advice or "change the operand's shape, or the sizes and axes that this operation is given"
     draft = Draft(event.site, message, "shapes do not fit", advice, notes=size_notes(event.sizes))
     draft.raises_text = " or ".join(event.raises)
+    if len(draft.notes) > 1:
+        draft.cause = frozenset({frozenset(site.node for _, site, _ in draft.notes)})
     return draft

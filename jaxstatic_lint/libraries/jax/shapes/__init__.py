@@ -1,0 +1,1 @@
+"""A rule for the shape and dtype of each family of array functions. NumPy shares those of `jax.numpy`."""

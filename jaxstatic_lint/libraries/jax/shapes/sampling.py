@@ -1,0 +1,161 @@
+"""`jax.random`: keys, and the shapes of draws."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.engine import Const
+from jaxstatic_lint.libraries.jax.shapes.call import (
+    Call,
+    Given,
+    axis_of,
+    behind,
+    need_axes,
+    replaced,
+    shape_rule,
+)
+from jaxstatic_lint.tracing import shapes, sizes
+from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.shapes import EITHER_ERROR
+
+_RANDOM = "jax.random"
+KEY = Aval((), False, "key", False)
+
+
+def _one_key(call: Call, key: Given) -> Aval:
+    """A typed key or a raw one; of unknown shape if it is not known which."""
+    aval = call.aval(key)
+    if aval.kind in ("float", "complex", "bool") or aval.dtype in ("int32", "int64"):
+        advice = (
+            "pass a key from `jax.random.key(seed)` or `jax.random.split`; check the order of the arguments"
+        )
+        raise DtypeRefusal(EITHER_ERROR, f"takes a PRNG key, not {aval}", advice=advice)
+    if len(aval.sizes) > (0 if aval.kind == "key" else 1):
+        advice = "index or unpack the keys, or map over them with `jax.vmap`"
+        raise Refusal(EITHER_ERROR, f"takes one key, but gets the batch {aval}", aval.sizes[:1], advice)
+    if aval.dtype == "uint32" and aval.rank == 0:
+        advice = "a raw key is a pair of integers: split it with `jax.random.split`, and do not unpack it"
+        raise Refusal(EITHER_ERROR, f"takes a PRNG key, but gets the scalar {aval}", advice=advice)
+    return KEY if aval.kind == "key" else aval if aval.dtype == "uint32" and aval.rank == 1 else ANY_AVAL
+
+
+@shape_rule(_RANDOM, "key PRNGKey")
+def new_key(call: Call, seed: Given) -> Aval:
+    aval = call.aval(seed)
+    if aval.kind in ("float", "key"):
+        raise DtypeRefusal("TypeError", f"takes an integer as its seed, not {aval}", advice="pass an integer")
+    if aval.sizes:
+        raise Refusal("TypeError", f"takes a scalar as its seed, not {aval}", advice="map it with `jax.vmap`")
+    return KEY if call.short == "key" else Aval((Const(2),), False, "uint32", False)
+
+
+@shape_rule(_RANDOM, "split")
+def split(call: Call, key: Given, num: Given = None) -> Aval:
+    one = _one_key(call, key)
+    counts = call.shape(num or sizes.written_at(call.vm, Const(2), call.args.node))
+    return one.without_shape() if one.is_open or counts.is_open else one.with_shape(counts.sizes + one.sizes)
+
+
+@shape_rule(_RANDOM, "fold_in")
+def fold_in(call: Call, key: Given, data: Given) -> Aval:
+    return _one_key(call, key)
+
+
+def _drawn(call: Call, key: Given, shape: Given, *parameters: Given) -> Aval:
+    """The shape that is asked for, or else that of the distribution's parameters."""
+    _one_key(call, key)
+    avals = [call.aval(parameter) for parameter in parameters if parameter]
+    if shape is None:
+        return shapes.broadcast(*avals)
+    asked = call.shape(shape)
+    for aval in avals:
+        shapes.broadcast(aval, asked)
+    # Some samplers let a parameter stretch the result.
+    return shapes.broadcast(asked, *avals) if any(aval.sizes for aval in avals) else asked
+
+
+@shape_rule(_RANDOM, "normal gumbel exponential laplace logistic cauchy")
+def standard(call: Call, key: Given, shape: Given = None, dtype: Given = None) -> Aval:
+    return call.made(_drawn(call, key, shape), "float", dtype)
+
+
+@shape_rule(_RANDOM, "uniform")
+def uniform(
+    call: Call,
+    key: Given,
+    shape: Given = None,
+    dtype: Given = None,
+    minval: Given = None,
+    maxval: Given = None,
+) -> Aval:
+    return call.made(_drawn(call, key, shape, minval, maxval), "float", dtype)
+
+
+@shape_rule(_RANDOM, "randint")
+def randint(call: Call, key: Given, shape: Given, minval: Given, maxval: Given, dtype: Given = None) -> Aval:
+    return call.made(_drawn(call, key, shape, minval, maxval), "int", dtype)
+
+
+@shape_rule(_RANDOM, "bernoulli")
+def bernoulli(call: Call, key: Given, p: Given = None, shape: Given = None) -> Aval:
+    return _drawn(call, key, shape, p).with_dtype("bool", False)
+
+
+@shape_rule(_RANDOM, "gamma poisson")
+def of_one_parameter(call: Call, key: Given, a: Given, shape: Given = None, dtype: Given = None) -> Aval:
+    return call.made(_drawn(call, key, shape, a), "float" if call.short == "gamma" else "int", dtype)
+
+
+@shape_rule(_RANDOM, "beta truncated_normal")
+def of_two_parameters(
+    call: Call, key: Given, lower: Given, upper: Given, shape: Given = None, dtype: Given = None
+) -> Aval:
+    return call.made(_drawn(call, key, shape, lower, upper), "float", dtype)
+
+
+@shape_rule(_RANDOM, "categorical")
+def categorical(call: Call, key: Given, logits: Given, axis: Given = None, shape: Given = None) -> Aval:
+    _one_key(call, key)
+    aval = call.aval(logits)
+    rest = replaced(aval, axis_of(aval, axis, -1, "ValueError IndexError"))
+    return (call.shape(shape) if shape else rest).with_dtype("int32" if call.is_x64 is False else "int")
+
+
+@shape_rule(_RANDOM, "multivariate_normal")
+def multivariate_normal(call: Call, key: Given, mean: Given, cov: Given, shape: Given = None) -> Aval:
+    _one_key(call, key)
+    centre, spread = need_axes(call.aval(mean), 1), need_axes(call.aval(cov), 2)
+    for size in spread.sizes[-2:]:
+        if sizes.surely_differ(centre.sizes[-1], size):
+            raise Refusal(
+                "ValueError",
+                f"gets a covariance {spread} that does not fit the mean {centre}",
+                (centre.sizes[-1], size),
+            )
+    batch = call.shape(shape) if shape else SCALAR if (centre.rank, spread.rank) == (1, 2) else ANY_AVAL
+    return behind(batch, centre.sizes[-1:]).with_dtype("float")
+
+
+def _population(call: Call, value: Given) -> Aval:
+    """An integer stands for its range."""
+    aval = call.aval(value)
+    if aval.rank == 0:
+        return Aval((call.size(value),), False, "int")
+    return aval._replace(is_weak=None)
+
+
+@shape_rule(_RANDOM, "permutation")
+def permutation(call: Call, key: Given, x: Given, axis: Given = None, independent: Given = None) -> Aval:
+    _one_key(call, key)
+    return _population(call, x)
+
+
+@shape_rule(_RANDOM, "choice")
+def choice(
+    call: Call, key: Given, a: Given, shape: Given = None, replace: Given = None, p: Given = None
+) -> Aval:
+    asked, population = _drawn(call, key, shape), _population(call, a)
+    if population.is_open or asked.is_open:
+        return population.without_shape()
+    if p is not None:
+        shapes.same_shape(call.aval(p), call.aval(p).with_shape(population.sizes[:1]), "ValueError")
+    return replaced(population, 0, *asked.sizes)

@@ -1,0 +1,20 @@
+"""JXS607: a constant index lies outside a known size."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.rules.size_origins import size_notes
+from jaxstatic_lint.rules.wording import is_test
+from jaxstatic_lint.tracing.mismatches import OutOfRange
+from jaxstatic_lint.tracing.sizes import spelt
+
+
+@rule("JXS607", OutOfRange)
+def check(event: OutOfRange, surroundings: Surroundings) -> Draft | None:
+    if event.entry.fragile or is_test(event.site):
+        return None
+    outcome = "drops the update" if event.is_write else "reads the nearest element instead"
+    axis = f"an axis of size `{spelt(event.size)}` in {event.aval}"
+    message = f"index `{event.index}` is outside {axis}, so JAX {outcome}"
+    advice = "correct the index or the size; if this is meant, say so with `.at[...]` and `mode=`"
+    return Draft(event.site, message, "out of range", advice, notes=size_notes([event.size]))
