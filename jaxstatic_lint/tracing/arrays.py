@@ -232,6 +232,9 @@ class Array(Value):
                 if self.form >= LEAF or name not in _ALSO_FIELDS
                 else UNKNOWN
             )
+        if name == "imag" and self.aval.kind != "complex" and vm.context.staging is None:
+            # That of a real array is a constant.
+            return UNKNOWN
         if name == "at":
             return indexing.Indexer(self)
         is_view = name in _VIEWS and self.form >= LEAF

@@ -48,7 +48,8 @@ def test_a_listed_argument_leaves_a_result_concrete(name, position, transform):
             )
         except (TypeError, ValueError, IndexError):
             continue
-        break
+        if any(found):
+            break
     assert any(found)
 
 

@@ -140,6 +140,16 @@ def replace_member(vm: Machine, args: Args) -> Value:
     return NONE
 
 
+@models(*under("unittest.mock", "patch patch.object"))
+def patch(vm: Machine, args: Args) -> Value:
+    path = [
+        part.name if type(part) is External else getattr(part, "value", "") for part in args.positional[:2]
+    ]
+    if path[:1] == ["jax.jit"] or path == ["jax", "jit"]:
+        return _Mode(lambda context: context.switched(DISABLE_JIT, True))
+    return vm.escape(args, "unittest.mock.patch")
+
+
 @models("jax.clear_caches")
 def clear_caches(vm: Machine, args: Args) -> Value:
     note_cache_cleared(vm)

@@ -5,10 +5,12 @@ A test compares these tables with the installed JAX.
 
 from __future__ import annotations
 
-from jaxstatic_lint.engine import Args, Seq, Slot, Value, under
+import ast
+
+from jaxstatic_lint.engine import UNKNOWN, Args, Seq, Slot, Value, under
 from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.provenance import CONCRETE, Provenance
+from jaxstatic_lint.tracing.provenance import CONCRETE
 from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.table import FUNCTIONS
 
@@ -19,6 +21,7 @@ def _at(position: int, *names: str) -> dict[str, tuple[int, ...]]:
 
 #: The positions of the arguments of which a result, or one of several, reads only the shape and the dtype.
 UNREAD = {
+    **_at(0, *under("jax.numpy", "zeros_like ones_like empty_like")),
     **_at(0, *under("jax.numpy jax.lax", "full_like"), *under("jax.numpy", "imag iscomplex isreal lexsort")),
     **_at(0, *under("jax.numpy", "diag_indices_from tril_indices_from triu_indices_from")),
     **_at(0, *under("jax.scipy.signal", "stft istft welch")),
@@ -36,32 +39,43 @@ FLAT = {
 REDUCED = frozenset(under("jax.lax", "psum pmean pmax pmin all_gather all_gather_invariant"))
 #: Each result comes from the argument in its own position.
 PAIRED = frozenset(under("jax.numpy", "meshgrid broadcast_arrays ix_"))
+#: Their edges depend on the data only if the bins are not given.
+_BINNED = frozenset(under("jax.numpy", "histogram histogram2d"))
 
 
-def _unmapped(provenance: Provenance) -> Provenance:
-    tangents = provenance.tangents
-    return provenance._replace(roots=(), trace=tangents[-1].trace) if tangents else CONCRETE
+def _is_eager_outside(vm: Machine) -> bool:
+    """Under an outermost `jit`, every result is a tracer, whatever it depends on."""
+    traces = vm.context.traces
+    return bool(traces) and not traces[0].stages and vm.context.kernel is None
+
+
+def _unmapped(vm: Machine, name: str, array: Array, node: ast.AST) -> Array:
+    """It is like a constant, apart from its derivative."""
+    tangents = array.tangents
+    constant = derive(vm, (), node, name, is_direct=False)
+    provenance = constant.provenance if isinstance(constant, Array) else CONCRETE
+    trace = provenance.trace or (tangents[-1].trace if tangents else None)
+    return array.with_provenance(provenance._replace(tangents=tangents, trace=trace))
 
 
 def as_read(vm: Machine, name: str, args: Args) -> Args:
     """The arguments, less the tracing that does not reach the result."""
-    if vm.context.staging is not None or not (name in UNREAD or name in FLAT or name in REDUCED):
+    if not (name in UNREAD or name in FLAT or name in REDUCED) or not _is_eager_outside(vm):
         return args
     parameters = FUNCTIONS[name]["positional"]
 
     def argument(slot: Slot, value: Value) -> Value:
         position = parameters.index(slot) if slot in parameters else slot
+        is_unread, is_reduced = position in UNREAD.get(name, ()), name in REDUCED and position == 0
 
         def change(leaf: Value, depth: int) -> Value:
             if not isinstance(leaf, Array) or leaf.trace is None or not leaf.trace.live:
                 return leaf
-            if position in UNREAD.get(name, ()):
-                return leaf.with_provenance(CONCRETE)
-            if position in FLAT.get(name, ()):
-                return leaf.with_provenance(leaf.provenance.without_tangents())
-            return leaf.with_provenance(_unmapped(leaf.provenance)) if name in REDUCED else leaf
+            if is_unread or position in FLAT.get(name, ()):
+                leaf = leaf.with_provenance(leaf.provenance.without_tangents())
+            return _unmapped(vm, name, leaf, args.node) if is_unread or is_reduced else leaf
 
-        is_tree = isinstance(value, Array | Seq) or (name in REDUCED and position == 0)
+        is_tree = isinstance(value, Array | Seq) or is_reduced
         return map_leaves(vm, value, change, args.node) if is_tree else value
 
     return args.map(argument)
@@ -71,7 +85,9 @@ def as_returned(vm: Machine, name: str, args: Args, result: Value) -> Value:
     """The result, less the tracing that it does not get."""
     if isinstance(result, Array) and result.tangents and result.aval.kind in ("int", "bool"):
         return result.with_provenance(result.provenance.without_tangents())
-    if name not in PAIRED or type(result) is not Seq or vm.context.staging or not vm.context.traces:
+    if name in _BINNED and type(result) is Seq and result.items and _is_eager_outside(vm):
+        return vm.new_tuple(result.items[0], *(UNKNOWN for _ in result.items[1:]))
+    if name not in PAIRED or type(result) is not Seq or not _is_eager_outside(vm):
         return result
     if args.star is not None or not args.positional:
         return vm.forget_contents(args)

@@ -289,7 +289,9 @@ class Pipeline(Launcher):
         args = boundary.args
         is_plain = self.name.startswith(TPU) and "_explicit_indices" not in self.options.keywords
         first: list[Value] = [] if is_plain else [UNKNOWN]
-        refs = [as_refs(boundary, slot, value) for slot, value in enumerate(args.positional, len(first))]
+        # A tuple may be a Ref together with its indices, which gives one block.
+        operands = [UNKNOWN if type(value) is Seq else value for value in args.positional]
+        refs = [as_refs(boundary, slot, value) for slot, value in enumerate(operands, len(first))]
         if self.name.endswith("warp_specialized") or self.options.is_open:
             first, refs = [], []
         return Args(args.node, first + refs, star=UNKNOWN), ""
