@@ -42,7 +42,17 @@ function bundleServer(platform) {
   run(uv, ...install, "dist/python/server", "--no-deps", "--reinstall", "../..");
   for (const version of PYTHONS) {
     const wheels = ["--python-version", version, "--python-platform", platform, "--only-binary", ":all:"];
-    run(uv, ...install, `dist/python/${version}`, ...wheels, "-r", "../../pyproject.toml", "--extra", "lsp");
+    const needs = ["-r", "../../pyproject.toml", "--extra", "lsp"];
+    const folder = `dist/python/${version}`;
+    const { status, stderr } = spawnSync(uv, [...install, folder, ...wheels, ...needs], { encoding: "utf8" });
+    if (status === 0) continue;
+    // LibCST has no wheel for a few pairs of platform and Python, such as an Intel Mac with 3.15.
+    if (!stderr.includes("No solution found")) throw new Error(stderr);
+    console.warn(`${stderr}Python ${version} is left out, because its wheels are missing.`);
+    fs.rmSync(folder, { recursive: true, force: true });
+  }
+  if (!PYTHONS.some((version) => fs.existsSync(`dist/python/${version}`))) {
+    throw new Error(`No Python has the wheels for ${platform}.`);
   }
   // Scripts and direct_url.json name the packager's own folders. Tests are dead weight.
   for (const name of fs.readdirSync("dist/python", { recursive: true, encoding: "utf8" })) {

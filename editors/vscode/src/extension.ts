@@ -18,11 +18,13 @@ let restarts = Promise.resolve();
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel(NAME, { log: true });
   const status = new Status();
+  let isRestartWaiting = false;
   let interpreterWatcher: vscode.Disposable | undefined;
 
   async function start(): Promise<void> {
-    await stop();
     status.follow("starting");
+    await stop();
+    isRestartWaiting = false;
     interpreterWatcher ??= (await pythonExtension())?.onDidChangeActiveEnvironmentPath(
       restart,
       null,
@@ -52,7 +54,10 @@ export function activate(context: vscode.ExtensionContext): void {
     await client.start();
   }
 
+  /** Requests that come together, as when trust also brings in the workspace's settings, share a restart. */
   function restart(): void {
+    if (isRestartWaiting) return;
+    isRestartWaiting = true;
     restarts = restarts.then(start).catch((error: unknown) => {
       log.error(String(error));
       status.follow("stopped");
