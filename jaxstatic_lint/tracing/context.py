@@ -19,9 +19,19 @@ class Context:
     """Immutable. `staging` is the innermost trace that stages; `kernel` that of a `pallas_call`.
 
     `switches` names the settings that are on, and that change what a transform traces.
+    `managers` are the libraries' context managers that have been entered, innermost last.
     """
 
-    __slots__ = ("began", "is_disabled", "kernel", "staging", "switches", "traces", "watches_reads")
+    __slots__ = (
+        "began",
+        "is_disabled",
+        "kernel",
+        "managers",
+        "staging",
+        "switches",
+        "traces",
+        "watches_reads",
+    )
 
     def __init__(
         self,
@@ -29,7 +39,9 @@ class Context:
         staging: Trace | None = None,
         kernel: Trace | None = None,
         switches: frozenset[str] = frozenset(),
+        managers: tuple[object, ...] = (),
     ) -> None:
+        self.managers = managers
         self.traces = traces
         self.staging = staging
         self.kernel = kernel
@@ -58,11 +70,14 @@ class Context:
     def entering(self, trace: Trace) -> Context:
         staging = trace if trace.stages else self.staging
         kernel = trace if trace.short_name == "pallas_call" else self.kernel
-        return Context((*self.traces, trace), staging, kernel, self.switches)
+        return Context((*self.traces, trace), staging, kernel, self.switches, self.managers)
+
+    def managed_by(self, manager: object) -> Context:
+        return Context(self.traces, self.staging, self.kernel, self.switches, (*self.managers, manager))
 
     def switched(self, name: str, is_on: bool) -> Context:
         switches = self.switches | {name} if is_on else self.switches - {name}
-        return Context(self.traces, self.staging, self.kernel, switches)
+        return Context(self.traces, self.staging, self.kernel, switches, self.managers)
 
 
 EAGER = Context()

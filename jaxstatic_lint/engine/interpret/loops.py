@@ -96,6 +96,7 @@ def _iterate(vm: Machine, loop: Loop, begin: Callable[[], object], body: list[as
 def _widening(vm: Machine, iteration: Callable[[], bool]) -> bool:
     """Run an iteration that stands for many: whatever it counts or collects is no longer known exactly."""
     heap = vm.heap
+    vm.summarised_loops += 1
     mark = heap.begin()
     try:
         return iteration()
@@ -247,6 +248,7 @@ class _Collector:
         loop.is_counted = index == 0 and self.is_counted
         if isinstance(content, Many):
             self.is_exact = False
+            vm.summarised_loops += 1
             self.varies = self.varies and (content.varies or content.element in (SIZE, COUNTER))
             passes = 2 if vm.steps > 0 and len(outer) < MAX_REPEATED_NESTING else 1
             content = tuple(_fresh(vm, content.element) for _ in range(passes))

@@ -65,6 +65,8 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         self.decorating: ast.AST | None = None
         #: How many calls have not been followed.
         self.unseen_calls = 0
+        #: How often one iteration of a loop has stood for many.
+        self.summarised_loops = 0
         self.events: list[Event] = []
         self.gaps: list[Gap] = []
         #: Each definition that ran, with what its decorators made of it.

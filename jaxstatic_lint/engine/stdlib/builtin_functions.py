@@ -278,6 +278,9 @@ def map_all(vm: Machine, args: Args) -> Value:
 @models("builtins.next")
 def next_of(vm: Machine, args: Args) -> Value:
     source = args.at(0)
+    if type(source) is Instance and source.cls.node is None and (method := source.method("__next__")):
+        # A model's iterator, which never ends.
+        return method.call(vm, Args(args.node, []))
     if type(source) is not Seq:
         return UNKNOWN
     return vm.any_of([*source.members(), *args.positional[1:]]).another()

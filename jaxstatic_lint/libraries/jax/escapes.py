@@ -73,7 +73,7 @@ class _InMode(CallableValue):
 
 
 def _without_staging(context: Context) -> Context:
-    return Context(context.traces, None, None, context.switches)
+    return Context(context.traces, None, None, context.switches, context.managers)
 
 
 def is_off(value: Value | None) -> bool:
