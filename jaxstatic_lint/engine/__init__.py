@@ -10,7 +10,7 @@ from jaxstatic_lint.engine.interpret.loading import Module, Uses
 from jaxstatic_lint.engine.interpret.machine import STEP_BUDGET, Interpreter
 from jaxstatic_lint.engine.interpret.modules import Modules
 from jaxstatic_lint.engine.interpret.records import flag
-from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item
+from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item, set_item
 from jaxstatic_lint.engine.runner import Runner
 from jaxstatic_lint.engine.stdlib.expectations import call_unknown_method, expect_failure, is_expectation
 from jaxstatic_lint.engine.stdlib.logs import is_logging_call
@@ -181,6 +181,7 @@ __all__ = [
     "receiver_of",
     "records",
     "run_block",
+    "set_item",
     "static",
     "transparent_decorator",
     "truth_of",

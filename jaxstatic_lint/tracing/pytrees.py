@@ -80,6 +80,8 @@ def is_plain_class(vm: Machine, cls: Class) -> bool:
         return False
     if cls.trait("pytree") and cls.find("__init_subclass__"):
         return False
+    if cls.node is None and cls.external:
+        return True
     # Another module may register it when it is imported, or a function when it is called.
     candidates = (value for scope in vm.modules.around(vm, cls.scope) for value in registered_in(vm, scope))
     return not any(_may_be(value, cls) for value in candidates)
@@ -104,6 +106,16 @@ def _registration_calls(source: Source) -> list[ast.Call]:
     ]
 
 
+class Holder(Value):
+    """A library's object that is a pytree by rules of its own."""
+
+    __slots__ = ()
+
+    def mapped(self, vm: Machine, change: Callable[[Value], Value]) -> Value:
+        """A copy, with each of its children changed."""
+        raise NotImplementedError
+
+
 class PytreePartial(Partial):
     """`jax.tree_util.Partial`, whose bound values are leaves."""
 
@@ -115,6 +127,8 @@ def map_leaves(vm: Machine, value: Value, change: Change, node: ast.AST, depth: 
     kind = type(value)
     if kind is Const:
         return value if is_absent(value) else change(value, depth)
+    if isinstance(value, Holder):
+        return value.mapped(vm, lambda member: map_leaves(vm, member, change, node, depth + 1))
     if kind not in (Seq, Dict, Instance, PytreePartial, Union):
         return change(value, depth)
     if depth > MAX_DEPTH or not vm.spend():

@@ -181,7 +181,9 @@ def reduce(vm: Machine, args: Args) -> Value:
 def deep_copy(vm: Machine, args: Args) -> Value:
     def member(value: Value) -> Value:
         """Only what cannot change may be shared with the original."""
-        return value if value.is_array or isinstance(value, Const | Static | CallableValue) else UNKNOWN
+        # What stands for an array but keeps its identity is a box, which can change.
+        is_immutable = value.is_array and value.another() is not value
+        return value if is_immutable or isinstance(value, Const | Static | CallableValue) else UNKNOWN
 
     made = copy(vm, args)
     if type(made) is Instance:

@@ -12,9 +12,9 @@ from jaxstatic_lint.tracing.handles import is_absent
 
 HOME = "jax.nn.initializers"
 FACTORIES = (
-    "constant delta_orthogonal glorot_normal glorot_uniform he_normal he_uniform kaiming_normal kaiming_uniform "
-    "lecun_normal lecun_uniform normal orthogonal truncated_normal uniform variance_scaling xavier_normal "
-    "xavier_uniform"
+    "constant delta_orthogonal glorot_normal glorot_uniform he_normal he_uniform kaiming_normal "
+    "kaiming_uniform lecun_normal lecun_uniform normal orthogonal truncated_normal uniform variance_scaling "
+    "xavier_normal xavier_uniform"
 )
 _READY = frozenset(under(HOME, "zeros ones"))
 

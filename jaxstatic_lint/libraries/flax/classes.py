@@ -1,0 +1,112 @@
+"""Flax's own classes, described so that their instances behave as the user's do."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from jaxstatic_lint.engine import (
+    HANDLERS,
+    NONE,
+    UNKNOWN,
+    Args,
+    BoundMethod,
+    Class,
+    Const,
+    Instance,
+    Native,
+    Scope,
+    Seq,
+    Unknown,
+    Value,
+)
+from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_events import ContractBroken
+
+Body = Callable[[Machine, Instance, Args], Value]
+#: An option that was left at one of Flax's own functions or dtypes.
+DEFAULT = Unknown()
+#: By each of their dotted names.
+CLASSES: dict[str, Class] = {}
+_NOWHERE = Scope(0, Source("", "", ast.Module([], [])), None)
+
+
+class Method(Native):
+    __slots__ = ()
+
+    def bind(self, receiver: Value) -> Value:
+        return BoundMethod(self, receiver)
+
+
+def _on_instance(body: Body, vm: Machine, args: Args) -> Value:
+    receiver = args.at(0)
+    return body(vm, receiver, args.drop(1)) if type(receiver) is Instance else vm.escape(args)
+
+
+def library_class(names: list[str], methods: Mapping[str, Body], **traits: object) -> Class:
+    """A class that calling any of the dotted `names` makes an instance of."""
+    cls = Class(0, names[0].rpartition(".")[2], None, _NOWHERE)
+    cls.external = frozenset(names)
+    cls.cells.update({name: Method(partial(_on_instance, body)) for name, body in methods.items()})
+    cls.cells.update({f".{name}": trait for name, trait in traits.items()})
+    CLASSES.update(dict.fromkeys(names, cls))
+    HANDLERS.update(dict.fromkeys(names, cls.call))
+    return cls
+
+
+def add_library_bases(cls: Class) -> None:
+    """Let a user's class inherit from those of Flax's that are described."""
+    bases = {CLASSES[name]: None for name in sorted(cls.external) if name in CLASSES}
+    cls.mro = (*cls.mro, *(base for base in bases if base not in cls.mro))
+
+
+class Parameters:
+    """A signature, written as in `"rate axis=-1 init=? * rngs"`. `?` stands for `DEFAULT`."""
+
+    def __init__(self, text: str) -> None:
+        parts = [part.partition("=") for part in text.split()]
+        names = [name for name, _, _ in parts]
+        self.positional = names[: names.index("*")] if "*" in names else names
+        self.defaults = {name: _literal(default) for name, _, default in parts if name != "*"}
+
+    def bind(self, args: Args) -> dict[str, Value]:
+        """Every parameter, less the required ones that are surely left out."""
+        places = {name: index for index, name in enumerate(self.positional)}
+        given = {name: args.get(places.get(name), name) or value for name, value in self.defaults.items()}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def node_of(self, args: Args, name: str) -> ast.AST:
+        is_named = name in args.keywords or name not in self.positional
+        return args.node_of(name if is_named else self.positional.index(name))
+
+
+def _literal(text: str) -> Value | None:
+    if text in ("", "?", "None"):
+        return {"?": DEFAULT, "None": NONE}.get(text)
+    return Seq(0, "tuple", ()) if text == "()" else Const(ast.literal_eval(text))
+
+
+def option(layer: Instance, name: str) -> Value:
+    value: Value = layer.cells.get(name, UNKNOWN)
+    return value
+
+
+def setting(value: Value | None) -> bool | None:
+    """The truth of a constant; None for anything else."""
+    return bool(value.value) if type(value) is Const else None
+
+
+def text_of(value: Value | None) -> str | None:
+    return value.value if type(value) is Const and isinstance(value.value, str) else None
+
+
+def is_real_run(vm: Machine) -> bool:
+    """Whether the values are the program's own. A made-up call also takes defaults that nobody relies on."""
+    return vm.entry.is_program
+
+
+def reject(vm: Machine, node: ast.AST, raises: str, problem: str, advice: str) -> Value:
+    vm.emit(ContractBroken(vm.site(node), tuple(raises.split()), problem, advice, cause=node))
+    return UNKNOWN

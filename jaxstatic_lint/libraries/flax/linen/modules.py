@@ -1,0 +1,429 @@
+"""`nn.Module`: `init`, `apply` and `bind`, and the methods that reach variables and keys."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+
+from jaxstatic_lint.engine import (
+    CONST_FALSE,
+    CONST_TRUE,
+    NONE,
+    UNDECIDED,
+    UNKNOWN,
+    Args,
+    BoundMethod,
+    Cells,
+    Class,
+    Const,
+    Dict,
+    Entries,
+    Function,
+    Instance,
+    Native,
+    Value,
+    from_truth,
+    get_attribute,
+    kind_of,
+    models,
+    records,
+    truth_of,
+    under,
+    words,
+)
+from jaxstatic_lint.libraries.flax.classes import (
+    Body,
+    add_library_bases,
+    is_real_run,
+    reject,
+    setting,
+    text_of,
+)
+from jaxstatic_lint.libraries.flax.frozen_dict import as_dict
+from jaxstatic_lint.libraries.flax.linen import binding
+from jaxstatic_lint.libraries.flax.linen.scopes import (
+    BINDING,
+    OPEN,
+    Binding,
+    Filter,
+    Path,
+    Run,
+    binding_of,
+    filter_of,
+    one_name,
+)
+from jaxstatic_lint.libraries.jax.initializers import is_initializer
+from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive
+from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.frameworks import Family, family
+from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_events import RandomnessMissing
+from jaxstatic_lint.tracing.transformed import Transformed
+
+LINEN = "flax.linen"
+_OPTIONS = ("variables", "rngs", "method", "mutable", "capture_intermediates")
+_NOT_WRAPPED = words("__eq__ __repr__ __init__ __hash__ __post_init__ __init_subclass__")
+
+
+def _define(vm: Machine, cls: Class) -> None:
+    add_library_bases(cls)
+    records.make_record(vm, cls, "fields")
+    fields = cls.record.fields if cls.record else {}
+    for name, value in list(cls.cells.items()):
+        is_method = isinstance(value, Function) and "nowrap" not in value.cells
+        is_method |= isinstance(value, Transformed) and not value.name.startswith(LINEN)
+        if is_method and cls.node and name not in fields and name not in _NOT_WRAPPED:
+            mode = "setup" if name == "setup" else binding.mode_of(value)
+            vm.heap.write(cls, name, binding.ModuleMethod(value, mode, cls.node))
+
+
+def _marker(mark: str, vm: Machine, args: Args) -> Value:
+    function = args.at(0, "fun")
+    function.set_attribute(vm, mark, CONST_TRUE, args.node)
+    return function
+
+
+for _mark in ("compact", "nowrap"):
+    models(*under(f"{LINEN} {LINEN}.module", _mark))(partial(_marker, _mark))
+
+
+# Running a module
+
+
+def _streams(vm: Machine, rngs: Value | None) -> Filter:
+    if rngs is None or (is_absent(rngs) and is_real_run(vm)):
+        return lambda name: False
+    if rngs.is_one_array:
+        return lambda name: name == "params"
+    return filter_of(rngs if type(as_dict(rngs)) is Dict else UNKNOWN)
+
+
+def _bound(vm: Machine, module: Instance, args: Args, is_init: bool) -> Instance:
+    given = vm.new_dict(Entries({})) if is_init else args.at(0, "variables")
+    asked = args.get(None, "mutable")
+    mutable = _mutable(vm, asked, is_init)
+    run = Run(vm, vm.site(args.node), given, is_init)
+    if args.get(None, "capture_intermediates"):
+        run.lose_track()
+        mutable = OPEN.mutable
+    streams = _streams(vm, args.get(0 if is_init else None, "rngs"))
+    return binding.bound_copy(vm, module, OPEN if module.assumed else Binding(run, (), mutable, streams))
+
+
+def _mutable(vm: Machine, asked: Value | None, is_init: bool) -> Filter:
+    if asked is None:
+        return lambda name: is_init and name != "intermediates"
+    # In a made-up call, False may be only the default of a parameter that is handed on.
+    return filter_of(asked if is_real_run(vm) or setting(asked) is not False else UNKNOWN)
+
+
+def _is_well_given(vm: Machine, args: Args, is_init: bool) -> bool:
+    first = as_dict(args.at(0, "rngs" if is_init else "variables"))
+    if is_init and (kind_of(first) == "int" or (isinstance(first, Array) and first.aval.kind == "float")):
+        problem, advice = (
+            "the first argument of `init` is no key",
+            "pass `jax.random.key(0)` before the inputs",
+        )
+        vm.emit(RandomnessMissing(vm.site(args.node), ("InvalidRngError",), problem, advice))
+        return False
+    if is_init or type(first) is not Dict:
+        return True
+    known = first.entries.known
+    inner = as_dict(known["params"][1]) if "params" in known else None
+    if type(inner) is Dict and "params" in inner.entries.known:
+        advice = 'pass what `init` returns as it is, or take its `["params"]` first'
+        reject(vm, args.node, "ApplyScopeInvalidVariablesStructureError", '"params" is nested twice', advice)
+        return False
+    if any(value.is_one_array for _, value in known.values()):
+        problem = "`apply` gets one collection's variables, not a dict of collections"
+        reject(vm, args.node, "ApplyScopeInvalidVariablesTypeError", problem, 'pass `{"params": params}`')
+        return False
+    return True
+
+
+def _run(kind: str, vm: Machine, module: Instance, args: Args) -> Value:
+    is_init = kind != "apply"
+    if not _is_well_given(vm, args, is_init):
+        return UNKNOWN
+    bound = _bound(vm, module, args, is_init)
+    method = args.keywords.get("method")
+    if method is None or is_absent(method):
+        method = Const("__call__")
+    if (name := text_of(method)) is not None:
+        target = get_attribute(vm, bound, name, args.node)
+    else:
+        target = BoundMethod(method.function if type(method) is BoundMethod else method, bound)
+    if not args.positional and args.star is not None:
+        return vm.escape(args, f"{LINEN}.Module.{kind}")
+    output = target.call(vm, args.drop(1, *_OPTIONS))
+    run = binding_of(bound).run
+    if is_init:
+        variables = run.variables(vm, args.node) if run else UNKNOWN
+        return variables if kind == "init" else vm.new_tuple(output, variables)
+    mutable, captures = (args.get(None, option) or CONST_FALSE for option in _OPTIONS[3:])
+    if (
+        setting(mutable) is False
+        and type(getattr(mutable, "value", None)) is bool
+        and setting(captures) is False
+    ):
+        return output
+    is_pair = setting(captures) or mutable.instance_of("builtins.bool") is truth_of(False) or setting(mutable)
+    return vm.new_tuple(output, _new_state(run)) if is_pair else UNKNOWN
+
+
+def _new_state(run: Run | None) -> Value:
+    sample = run.sample("params") if run else UNKNOWN
+    if not isinstance(sample, Array) or not sample.roots:
+        return UNKNOWN
+    return sample.with_provenance(sample.provenance.without_tangents()._replace(is_direct=False)).part(
+        NOT_NONE
+    )
+
+
+def _bind(vm: Machine, module: Instance, args: Args) -> Value:
+    bound = _bound(vm, module, args, False)
+    binding_of(bound).lose_track()
+    return bound
+
+
+def _clone(vm: Machine, module: Instance, args: Args) -> Value:
+    if args.is_open:
+        return UNKNOWN
+    copy = binding.bound_copy(vm, module, OPEN if "parent" in args.keywords else None)
+    return records.replaced(vm, copy, args)
+
+
+def _functional(kind: str, vm: Machine, args: Args) -> Value:
+    """`nn.apply(fn, module)` and its kin."""
+    method, module = args.at(0, "fn"), args.at(1, "module")
+    if not binding.is_module(module) or args.is_open or len(args.positional) > 2:
+        return vm.escape(args, f"{LINEN}.{kind}")
+    options = {"method": method, **args.drop(0, "fn", "module").keywords}
+
+    def run(vm: Machine, given: Args) -> Value:
+        merged = given.drop(0)
+        merged.keywords |= options
+        return _run(kind, vm, module, merged)
+
+    return Native(run)
+
+
+for _kind in ("apply", "init", "init_with_output"):
+    models(f"{LINEN}.{_kind}")(partial(_functional, _kind))
+
+
+# Variables and keys
+
+
+def _who(module: Instance) -> str:
+    return f"`{module.cls.name}`"
+
+
+def _some_key(vm: Machine, node: ast.AST) -> Value:
+    """An old-style key is a vector, and a typed one a scalar."""
+    return derive(vm, (), node, f"{LINEN}.Module.make_rng", aval=ANY_AVAL, is_direct=False)
+
+
+def _param(vm: Machine, module: Instance, args: Args) -> Value:
+    name, node = args.at(0, "name"), args.node
+    if not binding.may_define(vm, module, node, "a parameter", "ValueError"):
+        return UNKNOWN
+    binding.reserve(vm, module, text_of(name), node)
+    given = args.drop(2, "name", "init_fn", "unbox").prepend([_some_key(vm, node)])
+    initialiser = args.at(1, "init_fn")
+    if initialiser.is_one_array:
+        advice = "pass a function of a key, such as `lambda key: value`"
+        return reject(vm, node, "TypeError", "the initialiser of a parameter is an array", advice)
+    if not is_initializer(initialiser) and type(initialiser) is not Function:
+        # It may put the array in a box.
+        binding_of(module).lose_track()
+    value = binding_of(module).parameter(vm, node, _who(module), one_name(name), initialiser.call(vm, given))
+    return UNKNOWN if "unbox" in args.keywords else value
+
+
+class Variable(Value):
+    """What `self.variable` gives."""
+
+    __slots__ = ("binding", "collection", "held", "name", "who")
+
+    def __init__(
+        self, vm: Machine, owner: Instance, collection: str, name: Path | None, value: Value
+    ) -> None:
+        self.binding, self.who = binding_of(owner), _who(owner)
+        self.collection, self.name = collection, name
+        self.held = Cells(vm.heap.clock)
+        self.held.cells["value"] = value
+
+    def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
+        value: Value = self.held.cells.get(name, UNKNOWN)
+        return value
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        if name == "value":
+            self.binding.require_mutable(vm, node, self.who, self.collection)
+            self.binding.put(vm, self.collection, self.name, value)
+            vm.heap.write(self.held, name, value)
+
+
+def variable_value(
+    vm: Machine,
+    module: Instance,
+    node: ast.AST,
+    collection: str,
+    name: Path | None,
+    make: Callable[[], Value],
+) -> Value:
+    scope = binding_of(module)
+    found = scope.find(vm, collection, name)
+    if found is None:
+        if not scope.can_create(vm, node, _who(module), collection, name):
+            return UNKNOWN
+        scope.put(vm, collection, name, found := make())
+    elif isinstance(found, Array) and found.aval == ANY_AVAL and not make().is_one_array:
+        return found.part(NOT_NONE) if scope.mutable(collection) is False else UNKNOWN
+    return found
+
+
+def _variable(vm: Machine, module: Instance, args: Args) -> Value:
+    collection, name = text_of(args.at(0, "col")), one_name(args.at(1, "name"))
+    if collection is None or not binding.may_define(vm, module, args.node, "a variable", "ValueError"):
+        return vm.escape(args)
+    make = partial(args.at(2, "init_fn").call, vm, args.drop(3, "col", "name", "init_fn", "unbox"))
+    return Variable(
+        vm, module, collection, name, variable_value(vm, module, args.node, collection, name, make)
+    )
+
+
+def _find(vm: Machine, module: Instance, args: Args) -> Value | None:
+    collection = text_of(args.at(0, "col"))
+    return (
+        UNKNOWN
+        if collection is None
+        else binding_of(module).find(vm, collection, one_name(args.at(1, "name")))
+    )
+
+
+def _has_variable(vm: Machine, module: Instance, args: Args) -> Value:
+    found = _find(vm, module, args)
+    is_there = type(found) is Dict or (isinstance(found, Array) and found.aval != ANY_AVAL)
+    return CONST_FALSE if found is None else CONST_TRUE if is_there else from_truth(UNDECIDED)
+
+
+def _get_variable(vm: Machine, module: Instance, args: Args) -> Value:
+    found = _find(vm, module, args)
+    if found is None:
+        return args.get(2, "default") or NONE
+    return UNKNOWN if isinstance(found, Array) and found.aval == ANY_AVAL else found
+
+
+def _put_variable(vm: Machine, module: Instance, args: Args) -> Value:
+    scope = binding_of(module)
+    scope.lose_track()
+    if (collection := text_of(args.at(0, "col"))) is not None:
+        scope.require_mutable(vm, args.node, _who(module), collection)
+    return NONE
+
+
+def _sow(vm: Machine, module: Instance, args: Args) -> Value:
+    scope, collection = binding_of(module), text_of(args.at(0, "col"))
+    if collection is None or scope.mutable(collection) is not False:
+        scope.lose_track()
+    return from_truth(UNDECIDED)
+
+
+def _perturb(vm: Machine, module: Instance, args: Args) -> Value:
+    binding_of(module).lose_track()
+    return args.at(1, "value")
+
+
+def _make_rng(vm: Machine, module: Instance, args: Args) -> Value:
+    name = text_of(args.get(0, "name") or Const("params"))
+    binding_of(module).require_stream(vm, args.node, _who(module), name)
+    return _some_key(vm, args.node)
+
+
+def _answer(answer: bool | None) -> Value:
+    return from_truth(UNDECIDED if answer is None else truth_of(answer))
+
+
+def _has_rng(vm: Machine, module: Instance, args: Args) -> Value:
+    name = text_of(args.at(0, "name"))
+    return _answer(None if name is None else binding_of(module).has_stream(name))
+
+
+def _is_mutable(vm: Machine, module: Instance, args: Args) -> Value:
+    scope, name = binding_of(module), text_of(args.at(0, "col"))
+    answer = None if name is None else scope.mutable(name)
+    return _answer(None if answer and scope.lifts else answer)
+
+
+def _is_initializing(vm: Machine, module: Instance, args: Args) -> Value:
+    run = binding_of(module).run
+    return _answer(None if run is None else run.is_init)
+
+
+_METHODS: dict[str, Body] = {
+    **{kind: partial(_run, kind) for kind in ("apply", "init", "init_with_output")},
+    "bind": _bind,
+    "clone": _clone,
+    "param": _param,
+    "variable": _variable,
+    "has_variable": _has_variable,
+    "get_variable": _get_variable,
+    "put_variable": _put_variable,
+    "sow": _sow,
+    "perturb": _perturb,
+    "make_rng": _make_rng,
+    "has_rng": _has_rng,
+    "is_mutable_collection": _is_mutable,
+    "is_initializing": _is_initializing,
+}
+#: What else `nn.Module` has.
+_OTHERS = words("parent scope path variables copy unbind tabulate lazy_init module_paths")
+
+
+def _inherit(vm: Machine, module: Instance, name: str, node: ast.AST) -> Value:
+    if body := _METHODS.get(name):
+        return Native(lambda vm, args: body(vm, module, args))
+    if name in _OTHERS or name.startswith("__") or binding.IS_SET_UP in module.cells:
+        binding_of(module).lose_track()
+        return UNKNOWN
+    if binding.is_surely_unbound(vm, module):
+        if name in binding.after_setup(vm, module, node).cells:
+            problem = f"`{name}` is made by `setup`, which runs only inside `init` and `apply`"
+            binding.report_unbound(vm, node, "AttributeError", problem)
+        return UNKNOWN
+    if BINDING in module.cells:
+        binding.set_up(vm, module, node)
+    value: Value = (module if BINDING in module.cells else binding.after_setup(vm, module, node)).cells.get(
+        name, UNKNOWN
+    )
+    return value
+
+
+MODULES = Family("linen", _define, _inherit, on_assign=binding.on_assign, on_made=binding.on_made)
+family(
+    MODULES, *under(f"{LINEN} {LINEN}.module", "Module"), *under(f"{LINEN} {LINEN}.recurrent", "RNNCellBase")
+)
+
+
+@models(*under(f"{LINEN} {LINEN}.module", "merge_param"))
+def merge_param(vm: Machine, args: Args) -> Value:
+    first, second = args.at(1, "a"), args.at(2, "b")
+    return (
+        second
+        if is_absent(first) and not is_absent(second)
+        else first
+        if is_absent(second) and not is_absent(first)
+        else UNKNOWN
+    )
+
+
+@models(
+    *under(f"{LINEN} {LINEN}.spmd", "with_logical_constraint"),
+    f"{LINEN}.partitioning.with_sharding_constraint",
+)
+def with_constraint(vm: Machine, args: Args) -> Value:
+    return args.at(0, "x")
