@@ -8,11 +8,13 @@ from jaxstatic_lint.engine.interpret.frames import Loop
 from jaxstatic_lint.engine.interpret.library import HANDLERS, models, under, words
 from jaxstatic_lint.engine.interpret.loading import Module, Uses
 from jaxstatic_lint.engine.interpret.machine import STEP_BUDGET, Interpreter
+from jaxstatic_lint.engine.interpret.methods import entries_from
 from jaxstatic_lint.engine.interpret.modules import Modules
 from jaxstatic_lint.engine.interpret.records import flag
 from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item, set_item
 from jaxstatic_lint.engine.runner import Runner
 from jaxstatic_lint.engine.stdlib.expectations import call_unknown_method, expect_failure, is_expectation
+from jaxstatic_lint.engine.stdlib.files import FileContent, path_of
 from jaxstatic_lint.engine.stdlib.logs import is_logging_call
 from jaxstatic_lint.engine.stdlib.standard_library import namespace, transparent_decorator
 from jaxstatic_lint.engine.values import formulas, integers
@@ -32,6 +34,7 @@ from jaxstatic_lint.engine.values.base import (
     SIZE,
     SOME_FLOAT,
     SOME_INT,
+    SOME_STR,
     TRUE,
     UNDECIDED,
     UNKNOWN,
@@ -49,7 +52,15 @@ from jaxstatic_lint.engine.values.base import (
     static,
     truth_of,
 )
-from jaxstatic_lint.engine.values.containers import Dict, Entries, Many, Seq, constants
+from jaxstatic_lint.engine.values.containers import (
+    MAX_ITEMS,
+    Dict,
+    Entries,
+    Many,
+    Seq,
+    constants,
+    named_entries,
+)
 from jaxstatic_lint.engine.values.drift import has_drifted
 from jaxstatic_lint.engine.values.heap import Cells, Heap, Mutable, OnEveryPath
 from jaxstatic_lint.engine.values.integers import Origin
@@ -94,6 +105,7 @@ __all__ = [
     "EXCEPTION_BASES",
     "FALSE",
     "HANDLERS",
+    "MAX_ITEMS",
     "NONE",
     "NUMBER_KINDS",
     "RANK",
@@ -101,6 +113,7 @@ __all__ = [
     "SIZE",
     "SOME_FLOAT",
     "SOME_INT",
+    "SOME_STR",
     "STEP_BUDGET",
     "TOP_LEVEL",
     "TRUE",
@@ -123,6 +136,7 @@ __all__ = [
     "External",
     "Field",
     "FieldSpec",
+    "FileContent",
     "Function",
     "Gap",
     "Heap",
@@ -159,6 +173,7 @@ __all__ = [
     "classes",
     "constants",
     "content_of",
+    "entries_from",
     "expect_failure",
     "flag",
     "formulas",
@@ -174,9 +189,11 @@ __all__ = [
     "is_plain_number",
     "kind_of",
     "models",
+    "named_entries",
     "names",
     "namespace",
     "operators",
+    "path_of",
     "python_type",
     "receiver_of",
     "records",

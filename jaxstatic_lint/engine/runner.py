@@ -17,6 +17,7 @@ from jaxstatic_lint.engine.stdlib import (  # noqa: F401  Each registers its mod
     builtin_functions,
     dispatch,
     expectations,
+    files,
     standard_library,
 )
 from jaxstatic_lint.engine.values.arguments import Args

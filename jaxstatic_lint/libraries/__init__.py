@@ -1,9 +1,11 @@
 """What each library does to values. A library says what happened; only the rules decide whether to speak."""
 
+_DATA_FORMATS = ("json", "toml", "tomli", "tomllib", "yaml")
+
 #: A line for each folder, with the packages that it models. Every module in a folder loads by itself.
 LIBRARIES = {
     "chex": ("chex",),
-    "config": ("argparse", "gin"),
+    "config": ("argparse", "absl", "gin", "hydra", "ml_collections", "omegaconf", "tyro", *_DATA_FORMATS),
     "einops": ("einops",),
     "equinox": ("equinox",),
     "flax": ("flax",),

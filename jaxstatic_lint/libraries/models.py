@@ -29,6 +29,7 @@ from jaxstatic_lint.engine import (
     Value,
     call_unknown_method,
     held_by,
+    is_logging_call,
     records,
     under,
     words,
@@ -41,7 +42,7 @@ from jaxstatic_lint.tracing.arrays import Array, shape_of
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.hashing import unhashable_part
 from jaxstatic_lint.tracing.marking_events import Hashed
-from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS
+from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS, OBJECTS
 from jaxstatic_lint.tracing.table import FUNCTIONS
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
 
@@ -82,6 +83,13 @@ def load_models(package: str) -> None:
             import_module(f"{library.__name__}.{module.name}")
 
 
+def _may_be_changed(vm: Machine, args: Args) -> None:
+    for value in args.positional:
+        family = frameworks.BY_NAME.get(value.cls.family) if type(value) is Instance else None
+        if type(value) is Instance and family and family.on_escape and not is_logging_call(vm, args.node):
+            family.on_escape(vm, value)
+
+
 def _follow_source(vm: Machine, name: str, args: Args) -> Value:
     """A library's classes are left to its models: an instance made from source would mean nothing to them."""
     is_needed = any(part.is_worth_following for value in args.values() for part in held_by(value))
@@ -89,6 +97,8 @@ def _follow_source(vm: Machine, name: str, args: Args) -> Value:
     is_discarded = isinstance(statement, ast.Expr) and statement.value is args.node
     function = vm.modules.installed_source(vm, name) if is_needed and not is_discarded else UNKNOWN
     if not isinstance(function, Function | Transformed):
+        if is_discarded and not vm.library.is_modelled(name.partition(".")[0]):
+            _may_be_changed(vm, args)
         return vm.escape(args, name)
     return function.call(vm, args)
 
@@ -111,7 +121,8 @@ class Models:
         value = self._externals.get(name)
         if value is None:
             load_models(name.partition(".")[0])
-            value = self._externals[name] = self.lookup(ALIASES[name]) if name in ALIASES else External(name)
+            value = self.lookup(ALIASES[name]) if name in ALIASES else OBJECTS.get(name) or External(name)
+            self._externals[name] = value
         return value
 
     def exports(self, module: str, name: str) -> bool:
@@ -142,6 +153,8 @@ class Models:
         return shape_of(vm, UNKNOWN) if name == "shape" else UNKNOWN
 
     def unknown_method(self, vm: Machine, name: str, args: Args) -> Value:
+        if isinstance(statement := vm.frame.statement, ast.Expr) and statement.value is args.node:
+            _may_be_changed(vm, args)
         return call_unknown_method(vm, name, args)
 
     def declared(self, vm: Machine, annotation: ast.expr | None, scope: Scope) -> Value:

@@ -27,6 +27,8 @@ class Family:
     on_write: Callable[[Machine, Instance, ast.AST], None] = lambda vm, instance, node: None
     on_assign: Callable[[Machine, Instance, str, Value, ast.AST], Value] | None = None
     on_made: Callable[[Machine, Instance, Args], Value] | None = None
+    #: Code that cannot be followed is called on it, for no result.
+    on_escape: Callable[[Machine, Instance], None] | None = None
 
 
 #: By the dotted name of the base class.

@@ -11,6 +11,9 @@ from jaxstatic_lint.tracing.context import Machine
 #: Other spellings of a module or a function, each with the one that the models use.
 ALIASES: dict[str, str] = {}
 
+#: Library objects that are not functions or classes, by dotted name. They keep no state of their own.
+OBJECTS: dict[str, Value] = {}
+
 #: It returns None for a name that it does not know.
 Fallback = Callable[[Machine, str, Args], Value | None]
 FALLBACKS: dict[str, Fallback] = {}

@@ -9,6 +9,7 @@ from jaxstatic_lint.engine.interpret import conditions, names, operators
 from jaxstatic_lint.engine.interpret.attributes import get_attribute
 from jaxstatic_lint.engine.interpret.evaluation import EVALUATORS, evaluate
 from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.interpret.methods import entries_from
 from jaxstatic_lint.engine.interpret.subscripts import content_of, get_item, with_entry
 from jaxstatic_lint.engine.values.arguments import Args
 from jaxstatic_lint.engine.values.base import (
@@ -28,7 +29,7 @@ from jaxstatic_lint.engine.values.base import (
 )
 from jaxstatic_lint.engine.values.containers import MAX_ITEMS, Dict, Entries, Many, Seq
 from jaxstatic_lint.engine.values.integers import Origin
-from jaxstatic_lint.engine.values.objects import External, Imported
+from jaxstatic_lint.engine.values.objects import External, Imported, Instance
 
 
 def _name(vm: Machine, node: ast.Name) -> Value:
@@ -73,6 +74,8 @@ def arguments_of(vm: Machine, node: ast.Call) -> Args:
     args = Args(node, positional, None, star, None, 0)
     for keyword in node.keywords:
         value = evaluate(vm, keyword.value)
+        if keyword.arg is None and type(value) is Instance and (items := value.method("items")):
+            value = vm.new_dict(entries_from(vm, Args(node, [items.call(vm, Args(node, []))])))
         if keyword.arg is not None:
             args.keywords[keyword.arg] = value
         elif type(value) is Dict:

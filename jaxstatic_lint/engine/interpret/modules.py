@@ -15,7 +15,7 @@ from jaxstatic_lint.engine.values.base import UNKNOWN, Value
 from jaxstatic_lint.engine.values.containers import Seq, constants
 from jaxstatic_lint.engine.values.heap import Heap
 from jaxstatic_lint.engine.values.objects import External, Imported, ModuleRef, Scope
-from jaxstatic_lint.project.files import is_installed
+from jaxstatic_lint.project.files import PRESENT, is_installed, kind_of
 from jaxstatic_lint.project.imports import Finder, Location
 from jaxstatic_lint.project.workspace import Workspace
 
@@ -121,6 +121,30 @@ class Modules(Loader):
         location, probes = installed.locate(name)
         self.uses.note(probes)
         return location and ModuleRef(*location)
+
+    def imported(self, vm: Machine, name: str) -> Value:
+        """What a dotted name stands for, as `importlib` would find it."""
+        package, *rest = name.split(".")
+        value = self._top(vm, package)
+        for part in rest:
+            value = (
+                value.attribute(vm, part, vm.root.source.tree)
+                if type(value) in (ModuleRef, External)
+                else UNKNOWN
+            )
+        return value
+
+    def file_named(self, vm: Machine, name: str) -> str | None:
+        """The one file that a path can mean, from the folders in which the program may be started."""
+        folder = os.path.dirname(vm.root.source.path)
+        roots, probes = self.finder.roots(folder)
+        kinds = {
+            path: kind_of(path)
+            for path in (os.path.normpath(os.path.join(start, name)) for start in (folder, *roots))
+        }
+        self.uses.note(probes | kinds)
+        found = [path for path, kind in kinds.items() if kind == PRESENT]
+        return found[0] if len(found) == 1 else None
 
     def installed_source(self, vm: Machine, name: str) -> Value:
         """What a dotted name stands for in the source of its installed package."""

@@ -6,7 +6,7 @@ import ast
 import builtins
 
 from jaxstatic_lint.engine.interpret.machine import Machine
-from jaxstatic_lint.engine.values.base import UNKNOWN, Value
+from jaxstatic_lint.engine.values.base import UNKNOWN, Const, Value
 from jaxstatic_lint.engine.values.objects import External, Imported, ModuleRef, Scope
 
 _BUILTINS = frozenset(dir(builtins)) - {"__name__", "__doc__", "__package__", "__spec__", "__debug__"}
@@ -26,6 +26,8 @@ def load(vm: Machine, name: str, node: ast.AST, scope: Scope) -> Value:
         scope = parent
     if scope.stars and (value := vm.modules.starred(vm, scope, name)):
         return value
+    if name == "__file__":
+        return Const(scope.source.path)
     return vm.library.lookup("builtins." + name) if name in _BUILTINS else UNKNOWN
 
 

@@ -136,6 +136,8 @@ def binary(vm: Machine, operator: ast.AST, left: Value, right: Value, node: ast.
         return vm.new_dict(updated(left.entries, right.entries))
     if type(operator) is ast.Mod and kind_of(left) == "str":
         return SOME_STR
+    if type(left) not in (Const, Static):
+        return left.operate(vm, operator, right, node, False)
     return _on_scalars(operator, left, right)
 
 

@@ -32,7 +32,7 @@ from jaxstatic_lint.engine.values.base import (
     kind_of,
     static,
 )
-from jaxstatic_lint.engine.values.containers import Dict, Entries, Many, Seq, constants
+from jaxstatic_lint.engine.values.containers import Dict, Entries, Many, Seq, constants, named_entries
 from jaxstatic_lint.engine.values.objects import Class, Descriptor, Instance, ModuleRef, Super
 
 _ADD, _LESS, _POWER, _FLOOR = ast.Add(), ast.Lt(), ast.Pow(), ast.FloorDiv()
@@ -188,6 +188,15 @@ def new_object(vm: Machine, args: Args) -> Value:
 
 @models("builtins.vars")
 def variables(vm: Machine, args: Args) -> Value:
+    owner, statement = args.at(0), vm.frame.statement
+    calls = (part for part in ast.walk(statement or args.node) if isinstance(part, ast.Call))
+    is_passed_on = any(args.node in (*call.args, *(k.value for k in call.keywords)) for call in calls)
+    if type(owner) is Instance and is_passed_on:
+        # It is only read, as in `Config(**vars(options))`.
+        known = named_entries(
+            ((n, v) for n, v in owner.cells.items() if n[0] != "."), UNKNOWN if owner.assumed else None
+        )
+        return vm.new_dict(known)
     return attributes.get_attribute(vm, args.at(0), "__dict__", args.node)
 
 

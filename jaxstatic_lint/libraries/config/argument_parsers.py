@@ -19,6 +19,7 @@ from jaxstatic_lint.engine import (
     namespace,
 )
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import is_absent
 
 _FLAG_DEFAULTS: dict[object, Value] = {"store_true": CONST_FALSE, "store_false": CONST_TRUE}
 
@@ -39,7 +40,11 @@ def _default(vm: Machine, args: Args) -> Value:
             return vm.many("list", UNKNOWN) if is_list else UNKNOWN
         return _FLAG_DEFAULTS.get(getattr(args.keywords.get("action"), "value", None), UNKNOWN)
     # None often marks an option that has to be given, and `type` converts a string.
-    is_replaced = kind_of(default) == "NoneType" or (kind_of(default) == "str" and "type" in args.keywords)
+    is_text = (
+        getattr(args.keywords.get("type"), "name", "builtins.str" * ("type" not in args.keywords))
+        == "builtins.str"
+    )
+    is_replaced = kind_of(default) == "NoneType" or (kind_of(default) == "str" and not is_text)
     return UNKNOWN if is_replaced else default
 
 
@@ -50,6 +55,10 @@ class _Parser(Cells):
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         methods = {"add_argument": self._add, "set_defaults": self._set_defaults, "parse_args": self._parse}
+        if name in ("add_argument_group", "add_mutually_exclusive_group"):
+            return Native(lambda vm, args: self)
+        if name == "parse_known_args":
+            return Native(lambda vm, args: vm.new_tuple(self._parse(vm, args), UNKNOWN))
         return Native(methods[name]) if name in methods else UNKNOWN
 
     def _add(self, vm: Machine, args: Args) -> Value:
@@ -63,9 +72,9 @@ class _Parser(Cells):
         return UNKNOWN
 
     def _parse(self, vm: Machine, args: Args) -> Value:
-        return (
-            UNKNOWN if args.values() or args.is_open else namespace(vm, Args(args.node, [], dict(self.cells)))
-        )
+        if args.is_open or any(not is_absent(given) and constants(given) != [] for given in args.values()):
+            return UNKNOWN
+        return namespace(vm, Args(args.node, [], dict(self.cells)))
 
 
 @models("argparse.ArgumentParser")

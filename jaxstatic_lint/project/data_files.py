@@ -1,0 +1,67 @@
+"""A program's YAML, TOML and JSON files, read as plain data. Whatever is too large or odd is unknown."""
+
+from __future__ import annotations
+
+import json
+import tomllib
+from functools import lru_cache
+from typing import Any
+
+MAX_BYTES = 150_000
+MAX_VALUES = 5000
+MAX_DEPTH = 16
+#: Stands for a part that could not be read.
+UNREAD = object()
+
+
+@lru_cache(maxsize=64)
+def parsed(content: bytes, language: str) -> Any:
+    """`language` is "json", "toml" or "yaml". The result is shared, so nobody changes it."""
+    try:
+        if language == "yaml":
+            return _from_yaml(content)
+        return json.loads(content) if language == "json" else tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return UNREAD
+
+
+def _from_yaml(content: bytes) -> Any:
+    """Built from the nodes, because aliases and merges can make a small file's value enormous."""
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def fetch_flow_collection_start(self, token_class: Any) -> None:
+            # Scanning takes time in the square of the nesting.
+            if self.flow_level > MAX_DEPTH:
+                raise ValueError("too deep")
+            super().fetch_flow_collection_start(token_class)
+
+    scalars = yaml.SafeLoader("")
+    left = MAX_VALUES
+
+    def value_of(node: yaml.Node, depth: int) -> Any:
+        nonlocal left
+        left -= 1
+        if left < 0 or depth > MAX_DEPTH:
+            raise ValueError("too large")
+        if not node.tag.startswith("tag:yaml.org,2002:") or "python" in node.tag:
+            return UNREAD
+        if isinstance(node, yaml.ScalarNode):
+            return scalars.construct_object(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [value_of(member, depth + 1) for member in node.value]
+        own, merged = {}, {}
+        for key, member in node.value:
+            value = value_of(member, depth + 1)
+            if key.tag.endswith(":merge"):
+                for part in reversed(value) if isinstance(value, list) else (value,):
+                    merged.update(part)
+            else:
+                own[value_of(key, depth + 1)] = value
+        return merged | own
+
+    try:
+        root = yaml.compose(content, Loader)
+        return None if root is None else value_of(root, 0)
+    except (yaml.YAMLError, TypeError, KeyError, AttributeError):
+        return UNREAD
