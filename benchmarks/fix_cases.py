@@ -60,6 +60,7 @@ def fix(root: Path) -> dict[str, bytes]:
 def run_here(root: Path) -> tuple[str, tuple[str, str] | None]:
     os.chdir(root)
     sys.path.insert(0, str(root))
+    del sys.argv[1:]
     failure = None
     with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(io.StringIO()):
         try:
