@@ -53,7 +53,8 @@ _BY_CLASS = {
 _TRACER = r"Trace[rd]\b"
 _BY_MESSAGE = {
     Kind.HASHED_TRACER: rf"(?s)(Non-hashable static|unhashable type|was not hashable).*{_TRACER}",
-    Kind.UNHASHABLE: r"Non-hashable static|[Ss]tatic arguments? .*hashable|equality of metadata fields",
+    Kind.UNHASHABLE: r"Non-hashable static|[Ss]tatic arguments? .*hashable|equality of metadata fields|"
+    r"static arguments should be comparable",
     Kind.MARKING: r"(static|donate|static_broadcasted)_arg(num|name)s? (can|argument|has|=)|"
     r"invalid argnames|Jitted function has|the `static_argnums` argument|cannot intersect|static and donated",
     Kind.NOT_AN_ARRAY: r"as an abstract array|not a valid JAX type|requires ndarray or scalar arguments",

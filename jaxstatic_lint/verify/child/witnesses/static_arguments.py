@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from contextlib import suppress
-from types import FrameType, TracebackType
+from types import FrameType, FunctionType, TracebackType
 from typing import Any
 
 from ..errors import NEEDS_A_VALUE, Kind, is_tracing_error, kind_of
@@ -34,7 +34,8 @@ class _ArgumentWitness(TracingErrorWitness):
 class UnhashableWitness(_ArgumentWitness):
     def _is_harmless(self, value: object, frame: FrameType, traceback: TracebackType) -> bool:
         is_dynamic = _is_dynamic_argument(self.target.fault, frame)
-        return is_dynamic or (_is_hashable(value) and not _has_static_fields(value))
+        has_own_equality = isinstance(type(value).__eq__, FunctionType)
+        return is_dynamic or (_is_hashable(value) and not _has_static_fields(value) and not has_own_equality)
 
 
 class NotAnArrayWitness(_ArgumentWitness):
