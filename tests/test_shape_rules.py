@@ -39,6 +39,14 @@ OPTIONS = {
     "pad_width": ["1", "(1, 2)", "((1, 0), (0, 2))", "[(1, 1)]"],
     "start_indices": ["(0,)", "(0, 1)", "(0, 0, 0)", "(0.5, 0)"],
     "start_index index": ["0", "1"],
+    "limit_indices window_dimensions broadcast_dimensions sizes": ["(1,)", "(2, 3)", "(1, 2)", "(2, 2, 1)"],
+    "limit_index bins size": ["2", "3"],
+    "padding_config": ["[(1, 1, 0)]", "[(1, 0, 0), (0, -1, 1)]"],
+    "init_value": ["0.0"],
+    "computation": ["jax.lax.add"],
+    "method": ["'linear'", "'nearest'"],
+    "rowvar is_causal antialias": ["True", "False"],
+    "mode": ["None", "'same'", "'valid'", "'full'", "'complete'"],
     "indexing": ["'ij'", "'xy'"],
     "subscripts": [
         repr(s) for s in ("ij,jk->ik", "...i,...i->...", "ij,j", "bi,bj->ijb", "i...,j->j...", "i,i")
@@ -50,7 +58,7 @@ OPTIONS = {
         "(((1,), (1,)), ((0,), (0,)))",
         "('NWC', 'WIO', 'NWC')",
     ],
-    "ord mode norm side assume_a lhs_dilation rhs_dilation feature_group_count option": ["None"],
+    "ord range rcond mask norm side assume_a lhs_dilation rhs_dilation feature_group_count option": ["None"],
 }
 CHOICES = {name: choices for names, choices in OPTIONS.items() for name in names.split()}
 INDICES = ["0", "-1", "5", ":", ":", "1:", ":-1", "::2", "None", "...", "[0, 1]", "1.0", "True"]
@@ -85,7 +93,7 @@ class Generator(random.Random):
         )
 
     def argument(self, name):
-        if name in ("arrays", "tup", "operands"):
+        if name in ("arrays", "tup", "operands", "condlist", "choicelist", "c_and_lower"):
             return f"[{self.array()}, {self.array()}]"
         if name in ("indices", "segment_ids"):
             return self.array(self.choice(["int32"] * 5 + ["float32"]))

@@ -13,7 +13,7 @@ from jaxstatic_lint.engine import (
     FALSE,
     HANDLERS,
     NONE,
-    SOME_FLOAT,
+    PLAIN_NUMBERS,
     UNDECIDED,
     UNKNOWN,
     Args,
@@ -68,7 +68,7 @@ _CONSTANTS: dict[str, Value] = {
         for module in ("math", "numpy", "jax.numpy")
         for name in ("pi", "e", "inf")
     },
-    **dict.fromkeys(("numpy.nan", "jax.numpy.nan", "math.nan"), SOME_FLOAT),
+    **dict.fromkeys(("numpy.nan", "jax.numpy.nan", "math.nan"), PLAIN_NUMBERS["float"]),
     **dict.fromkeys(("numpy.newaxis", "jax.numpy.newaxis"), NONE),
     "builtins.Ellipsis": Const(Ellipsis),
 }

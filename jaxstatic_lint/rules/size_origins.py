@@ -23,6 +23,8 @@ def size_notes(sizes: Iterable[Size]) -> list[tuple[str, Site, str]]:
 
 def _name_of(origin: Origin) -> str:
     node = origin.node
+    if isinstance(node, ast.List | ast.Tuple):
+        return ""
     if origin.alias is not None or isinstance(node, ast.BinOp):
         return ast.unparse(origin.alias or node)
     for parent in ast.walk(origin.source.tree):

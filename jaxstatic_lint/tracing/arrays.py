@@ -33,7 +33,7 @@ from jaxstatic_lint.engine import (
     words,
 )
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import array_operators, dtypes, events, indexing, mismatches, shapes, sizes
+from jaxstatic_lint.tracing import array_operators, dtypes, events, indexing, python_uses, shapes, sizes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
 from jaxstatic_lint.tracing.table import ARRAY_METHODS
@@ -50,7 +50,8 @@ ARRAY = 3
 _SIZES = frozenset({"size", "nbytes", "itemsize"})
 _VIEWS = frozenset({"T", "mT", "real", "imag"})
 _NUMPY_METHODS = words(
-    "astype copy reshape ravel flatten cumsum cumprod transpose round dot sum prod mean min max any all"
+    "astype copy reshape ravel flatten cumsum cumprod transpose round dot sum prod mean min max any all "
+    "std var argmax argmin argsort squeeze swapaxes repeat clip"
 )
 _CONVERSION_ERRORS = {
     "range": (events.INDEX_ERROR,),
@@ -179,12 +180,18 @@ class Array(Value):
     # Python's protocols
 
     def truth(self, vm: Machine, node: ast.AST) -> Truth:
+        if not self.roots:
+            python_uses.check_conversion(vm, self.aval, "bool", node, self.is_numpy)
         if self.is_usable(vm, node) and self.roots and self.form >= LEAF:
             raises = (events.BOOL_ERROR,) if self.aval.rank == 0 else (events.BOOL_ERROR, "ValueError")
             self.needed(vm, node, raises, "condition")
         return BOTH_WAYS if self.form >= LEAF and not self.is_numpy else UNDECIDED
 
     def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
+        if how == "len":
+            return python_uses.check_rows(vm, self.aval, how, node)
+        if self.trace is None:
+            python_uses.check_conversion(vm, self.aval, how, node, self.is_numpy)
         if self.trace is None or not self.is_usable(vm, node):
             return
         if how == "mask":
@@ -266,8 +273,8 @@ class Array(Value):
             vm.emit(events.ItemAssigned(vm.site(node), ("TypeError",), self))
 
     def elements(self, vm: Machine, node: ast.AST, count: int | None) -> tuple[Value, ...] | Value:
-        if self.aval.rank == 0 and self.form == ARRAY and not self.is_numpy:
-            mismatches.wrong_shape(vm, node, "TypeError", "iter", f"cannot run over the scalar {self.aval}")
+        if self.form == ARRAY and not self.is_numpy:
+            python_uses.check_rows(vm, self.aval, "iter", node)
         if self.is_numpy and len(self.aval.sizes) > 1:
             return numpy_array(self.born, self.aval.without_first_axis())
         if self.is_numpy or (self.form < LEAF and count is None):
@@ -279,19 +286,10 @@ class Array(Value):
         return row if count is None else tuple(self.numbered(row, index) for index in range(count))
 
     def unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
-        length = sizes.number(self.aval.sizes[0]) if self.aval.rank else None
-        if length is not None and (length < count or (length > count and not takes_more)):
-            problem = f"cannot unpack the `{length}` rows of {self.aval} into {count} names"
-            mismatches.wrong_shape(vm, node, "ValueError", "=", problem, self.aval.sizes[:1])
+        python_uses.check_unpacked(vm, self.aval, node, count, takes_more)
 
     def shape_unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
-        rank = len(self.aval.sizes)
-        if rank < count or (rank > count and not takes_more):
-            problem = f"of {self.aval} has {shapes.axes(rank)}, but is unpacked into {count} names"
-            advice = (
-                "give the array the axes that this code expects; a batch axis may be missing, or mapped away"
-            )
-            mismatches.wrong_shape(vm, node, "ValueError", ".shape", problem, advice=advice)
+        python_uses.check_rank(vm, self.aval, node, count, takes_more)
 
     def is_reshaped(self, before: Value) -> bool:
         if not isinstance(before, Array) or before.aval is self.aval:

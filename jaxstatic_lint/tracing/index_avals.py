@@ -102,7 +102,8 @@ def _laid_out(aval: Aval, parts: list[_Part], skipped: int) -> Selection:
         here = aval.sizes[axis : axis + (skipped if _is_ellipsis(value) else taken)]
         axis += len(here)
         if type(value) is Slice:
-            result.append(slice_length(here[0], *value.bounds))
+            length_taken = slice_length(here[0], *value.bounds)
+            result.append(sizes.fresh() if length_taken is SIZE else length_taken)
         elif pick is None:
             result += here if _is_ellipsis(value) else (sizes.ONE,)
         else:

@@ -5,7 +5,17 @@ from __future__ import annotations
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from jaxstatic_lint.engine import NUMBER_KINDS, SIZE, Const, Seq, Union, Value, is_plain_number, kind_of
+from jaxstatic_lint.engine import (
+    NUMBER_KINDS,
+    SIZE,
+    Const,
+    Origin,
+    Seq,
+    Union,
+    Value,
+    is_plain_number,
+    kind_of,
+)
 from jaxstatic_lint.tracing import arrays, dtypes, shapes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.mismatches import Refusal
@@ -60,5 +70,9 @@ def _of_sequence(sequence: Seq, is_x64: bool | None, depth: int) -> Aval:
         dtype = dtypes.kind(dtype) if any(row.is_weak is not False for row in rows) else dtype
     if row.is_open:
         return Aval((SIZE,), True, dtype, None)
-    length = SIZE if sequence.items is None else Const(len(rows))
+    length = sequence.length()
+    if type(length) is not Const:
+        length = SIZE
+    elif sequence.display is not None:
+        length = Const(length.value, Origin(sequence.display.source, sequence.display.node))
     return Aval((length, *row.sizes), False, dtype, False)

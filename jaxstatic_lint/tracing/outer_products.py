@@ -41,7 +41,10 @@ def marked(vm: Machine, node: ast.AST, avals: Sequence[Aval], result: Aval) -> A
     column, vector = avals if avals[0].rank == 2 else avals[::-1]
     size, width = column.sizes
     is_written = sizes.number(width) == 1 and sizes.origin_of(width) is not None
-    if not is_written or sizes.number(size) == 1 or not sizes.surely_equal(size, vector.sizes[0]):
+    # Two batches of unknown size that meet are the same batch.
+    if not is_written or sizes.number(size) == 1 or sizes.number(size) != sizes.number(vector.sizes[0]):
+        return result
+    if sizes.surely_differ(size, vector.sizes[0]):
         return result
     meeting = _Meeting(vm.frame.scope.source, node)
     meeting.site, meeting.column, meeting.vector = vm.site(node), column, vector

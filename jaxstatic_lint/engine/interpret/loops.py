@@ -306,11 +306,13 @@ def comprehension(vm: Machine, node: Comprehension) -> Value:
             entries = with_entry(vm, entries, key, value, node.key)
         return vm.new_dict(entries if collector.is_exact else Entries({}, vm.any_of(values)))
     kind = {ast.ListComp: "list", ast.SetComp: "set"}.get(type(node), "iterator")
-    return (
-        vm.sequence(kind, values)
-        if collector.is_exact
-        else vm.many(kind, vm.any_of(values), collector.varies)
-    )
+    if collector.is_exact:
+        return vm.sequence(kind, values)
+    result, length = vm.many(kind, vm.any_of(values), collector.varies), iterable.length()
+    is_one_each = kind == "list" and len(node.generators) == 1 and not node.generators[0].ifs
+    if is_one_each and type(length) is Const and isinstance(result.content, Many):
+        result.counted = (result.content, length.value)
+    return result
 
 
 RUNNERS.update(dict.fromkeys((ast.For, ast.AsyncFor, ast.While), run_loop))

@@ -76,6 +76,8 @@ def get_item(vm: Machine, container: Value, key: Value, node: ast.AST) -> Value:
 def _of_sequence(vm: Machine, sequence: Seq, key: Value, node: ast.AST) -> Value:
     content = sequence.content
     if type(key) is Const and isinstance(key.value, int) and not isinstance(content, Many):
+        if sequence.describes is not None:
+            sequence.describes.shape_unpacked(vm, node, max(key.value + 1, -key.value), True)
         return content[key.value] if -len(content) <= key.value < len(content) else UNKNOWN
     _require_index(vm, key, node)
     if type(key) is not Slice:

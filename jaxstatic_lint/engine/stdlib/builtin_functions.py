@@ -88,6 +88,8 @@ def length(vm: Machine, args: Args) -> Value:
     if type(value) is Instance and (method := value.method("__len__")):
         result = method.call(vm, Args(args.node, []))
         return result if kind_of(result) == "int" else static("int")
+    if value.is_one_array:
+        value.convert(vm, "len", args.node)
     return vm.each(value, lambda option: option.length()) if type(value) is Union else value.length()
 
 

@@ -253,6 +253,8 @@ def _math(name: str, vm: Machine, args: Args) -> Value:
         and kind_of(first) in ("int", "float")
     ):
         return Const(getattr(math, name)(first.value)) if abs(first.value) < 1e18 else UNKNOWN
+    if name in ("sqrt", "log2") and type(first := args.at(0)) is Const and kind_of(first) == "int":
+        return Const(getattr(math, name)(first.value)) if 0 < first.value < 1e18 else UNKNOWN
     return (
         UNKNOWN
         if name in ("modf", "frexp")

@@ -96,7 +96,7 @@ class Value:
         """It is assigned to `count` targets, and to a starred one if it `takes_more`."""
 
     def shape_unpacked(self, vm: Machine, node: ast.AST, count: int, takes_more: bool) -> None:
-        """Likewise for the tuple that `describes` it."""
+        """Likewise for the tuple that `describes` it, which an index needs to be that long too."""
 
     def length(self) -> Value:
         return SOME_INT

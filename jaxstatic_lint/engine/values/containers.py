@@ -43,16 +43,17 @@ class Many:
 class Seq(Mutable):
     """`kind` is "tuple", "list", "set", "frozenset" or "iterator". `display` is the literal that made it.
 
-    `describes` is the value whose shape it is.
+    `describes` is the value whose shape it is. `counted` gives its length for as long as it has that content.
     """
 
-    __slots__ = ("describes", "display", "kind")
+    __slots__ = ("counted", "describes", "display", "kind")
 
     def __init__(self, born: int, kind: str, content: tuple[Value, ...] | Many) -> None:
         self.born = born
         self.kind = kind
         self.cells = {CONTENT: content}
         self.display: Site | None = None
+        self.counted: tuple[Many, int] | None = None
         self.describes: Value | None = None
 
     @property
@@ -88,6 +89,8 @@ class Seq(Mutable):
     def length(self) -> Value:
         content = self.content
         if isinstance(content, Many):
+            if self.counted is not None and self.counted[0] is content:
+                return Const(self.counted[1])
             return SIZE if content.varies else SOME_INT
         return SOME_INT if "set" in self.kind and len(content) > 1 else Const(len(content))
 

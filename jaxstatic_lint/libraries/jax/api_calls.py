@@ -25,7 +25,7 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jax import independence, keys
 from jaxstatic_lint.libraries.jax.shapes.results import each_result, result_of
 from jaxstatic_lint.tracing import dtypes, events
-from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive
+from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive, numpy_array
 from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
@@ -42,6 +42,7 @@ _NO_DERIVATIVE = words(
 )
 _IGNORES_CONTENT = frozenset({"zeros_like", "ones_like", "empty_like"})
 _HAVE_AXES = words("arange linspace stack concatenate hstack vstack eye ravel flatten outer cumsum")
+_ONE_ARRAY_FOR_ONE = ("jax.lax.sort", "jax.lax.reduce_window", "jax.numpy.gradient")
 _TYPE_TESTS = words("isscalar iterable issubdtype isdtype")
 _COUNTS = {"ndim": RANK, "size": ELEMENT_COUNT, "axis_size": SIZE}
 
@@ -205,6 +206,10 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
         if short in ("ndim", "size") and isinstance(first, Array) and len(args.values()) == 1:
             return first.attribute(vm, short, args.node)
         return _COUNTS.get(short) or static("bool" if short.startswith("is") else "", short in _TYPE_TESTS)
+    if kind == "unknown" and name in _ONE_ARRAY_FOR_ONE and first is not None and first.is_one_array:
+        shaped = result_of(vm, name, args) if len(vm.events) == seen else None
+        if isinstance(shaped, Aval) and shaped.has_axes:
+            return _array_result(vm, name, entry, args, shaped)
     if kind == "unknown":
         return _of_tree(vm, first, args.node) if "maps_tree" in entry else UNKNOWN
     flags = entry.get("result_flags")
@@ -274,7 +279,10 @@ def _array_result(vm: Machine, name: str, entry: Entry, args: Args, aval: Aval) 
         operands += _arrays_in([args.star])
     passed = _passes_through(entry, args, operands)
     if passed == "other":
-        return UNKNOWN
+        is_numpy = short == "reshape" and isinstance(first := args.at(0), Array) and first.is_numpy
+        return (
+            numpy_array(vm.heap.clock, aval.with_dtype(aval.kind)) if is_numpy and aval.has_axes else UNKNOWN
+        )
     dtype = args.keywords.get("dtype")
     if dtype is None and "dtype" in entry["positional"]:
         dtype = args.get(entry["positional"].index("dtype") + name.startswith("jax.Array."))

@@ -27,7 +27,10 @@ from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 
 
 def _to_python(how: str, vm: Machine, args: Args) -> Value:
-    args.at(0).convert(vm, how, args.node)
+    # Given an index, `item` takes an array of any size.
+    is_indexed = how == "item" and len(args.positional) > 1 and not getattr(args.at(0), "trace", None)
+    if not is_indexed:
+        args.at(0).convert(vm, how, args.node)
     return static() if how == "item" else UNKNOWN
 
 

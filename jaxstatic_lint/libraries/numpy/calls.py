@@ -51,7 +51,10 @@ _CONVERTING = words(
     "ceil"
 )
 #: They do so for NumPy's own, and call the method of any other.
-_DELEGATING = words("cumsum cumprod argsort reshape transpose repeat flip squeeze round astype copy")
+_DELEGATING = words(
+    "std var median argmax argmin cumsum cumprod argsort "
+    "reshape transpose repeat flip squeeze round astype copy"
+)
 _REDUCTIONS = words("sum prod mean min max any all")
 _SCALAR_TYPES = words("bool_ int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64")
 #: Methods of SciPy's distributions.

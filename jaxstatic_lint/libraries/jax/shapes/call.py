@@ -93,6 +93,8 @@ class Call:
     def mixed(self, shape: Aval, avals: Sequence[Aval]) -> Aval:
         """With the dtype that these promote to."""
         dtype, is_weak = shapes.promoted(avals, self.is_x64)
+        if self.is_numpy and any(aval.is_weak for aval in avals):
+            return shape.with_dtype(dtypes.kind(dtype), False)
         if self.is_numpy:
             return shape.with_dtype(dtypes.as_in_numpy(dtype, [(a.dtype, a.is_weak) for a in avals]), False)
         return shape.with_dtype(dtype, None if is_weak else is_weak)
@@ -210,3 +212,11 @@ def need_one_dtype(avals: Sequence[Aval], raises: str = "TypeError") -> str:
             advice = "`lax` does not promote: convert one with `.astype(...)`, or use `jax.numpy`"
             raise DtypeRefusal(raises, f"needs one dtype, but gets {best} and {aval}", advice=advice)
     return best.dtype
+
+
+def check_axis(call: Call, axis: Given) -> None:
+    """A second operand often lands where the axis belongs."""
+    aval = call.aval(axis) if type(axis) is not Seq else ANY_AVAL
+    if aval.kind == "float" or len(aval.sizes) > 1:
+        advice = "join arrays in one list, and compare two with `maximum` or `minimum`"
+        raise DtypeRefusal("TypeError ValueError", f"takes an integer as its axis, not {aval}", advice=advice)

@@ -26,12 +26,11 @@ from jaxstatic_lint.tracing.sizes import Size, number
 
 
 def _typed(call: Call, shape: Aval, avals: list[Aval], preferred: Given = None) -> Aval:
-    result = call.mixed(shape, avals)
-    is_widened = call.is_numpy and any(aval.is_weak for aval in avals)
-    return call.typed(result.with_dtype(result.kind) if is_widened else result, preferred)
+    return call.typed(call.mixed(shape, avals), preferred)
 
 
 @shape_rule("jax.numpy", "matmul")
+@shape_rule("jax.numpy.linalg", "matmul")
 def matmul(call: Call, a: Given, b: Given, *, preferred_element_type: Given = None) -> Aval:
     avals = [call.aval(a), call.aval(b)]
     return _typed(call, shapes.matmul(*avals), avals, preferred_element_type)  # type: ignore[arg-type]
@@ -78,7 +77,19 @@ def cross(call: Call, a: Given, b: Given) -> Aval:
             raise Refusal(
                 "ValueError", f"needs vectors of length 3 on the last axis, but gets {aval}", (length,)
             )
-    return shapes.broadcast(*avals) if all(number(length) == 3 for length in lengths) else ANY_AVAL
+    if not all(number(length) == 3 for length in lengths):
+        return ANY_AVAL
+    return call.mixed(shapes.broadcast(*avals), avals)
+
+
+@shape_rule("jax.numpy", "vecdot")
+@shape_rule("jax.numpy.linalg", "vecdot")
+def vecdot(call: Call, x1: Given, x2: Given) -> Aval:
+    left, right = (need_axes(call.aval(x), 1, "ValueError IndexError") for x in (x1, x2))
+    shapes.contract(left, left.sizes[-1], right, right.sizes[-1], EITHER_ERROR)
+    return call.mixed(
+        shapes.broadcast(*(a._replace(sizes=a.sizes[:-1]) for a in (left, right))), [left, right]
+    )
 
 
 def _indices(aval: Aval, axes: tuple[int, ...]) -> list[int]:
@@ -213,7 +224,7 @@ def _layouts(numbers: Given, rank: int) -> list[str] | None:
     return layouts if is_valid else None
 
 
-def _swept(size: Size, window: Size, stride: int, padding: Given, axis: int) -> Size:
+def swept(size: Size, window: Size, stride: int, padding: Given, axis: int) -> Size:
     length, width = number(size), number(window)
     if text(padding).upper() in ("SAME", "SAME_LOWER"):
         return size if stride == 1 else SIZE if length is None else Const(-(-length // stride))
@@ -259,5 +270,5 @@ def convolution(
     spatial, strides = [letter for letter in layouts[1] if letter not in "OI"], integers(window_strides) or ()
     if len(strides) == len(spatial) and not (lhs_dilation or rhs_dilation) and min(strides, default=1) > 0:
         for axis, letter in enumerate(spatial):
-            result[letter] = _swept(mine[letter], theirs[letter], strides[axis], padding, axis)
+            result[letter] = swept(mine[letter], theirs[letter], strides[axis], padding, axis)
     return shaped(*(result.get(letter, SIZE) for letter in layouts[2])).with_dtype(dtype)

@@ -9,6 +9,7 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     Call,
     Given,
     Result,
+    axis_of,
     flattened,
     integer,
     need_axes,
@@ -142,12 +143,14 @@ def diag(call: Call, v: Given, k: Given = None) -> Aval:
 
 
 @shape_rule("jax.numpy", "diagonal trace")
-def diagonal(call: Call, a: Given) -> Aval:
+def diagonal(call: Call, a: Given, *, axis1: Given = None, axis2: Given = None) -> Aval:
     aval = need_axes(call.aval(a), 2)
-    if aval.is_open:
+    one, two = axis_of(aval, axis1, 0), axis_of(aval, axis2, 1)
+    if one is None or two is None:
         return ANY_AVAL
-    tail = (sizes.least(*aval.sizes[:2]),) if call.short == "diagonal" else ()
-    return Aval(aval.sizes[2:] + tail, False, aval.dtype if tail or aval.kind == "float" else "")
+    tail = (sizes.least(aval.sizes[one], aval.sizes[two]),) if call.short == "diagonal" else ()
+    rest = tuple(size for at, size in enumerate(aval.sizes) if at not in (one, two))
+    return Aval(rest + tail, aval.is_open, aval.dtype if tail or aval.kind == "float" else "")
 
 
 @shape_rule("jax.numpy", "tril triu")

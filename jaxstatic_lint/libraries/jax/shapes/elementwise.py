@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from jaxstatic_lint.engine import SIZE, Value, words
+from jaxstatic_lint.engine import SIZE, words
 from jaxstatic_lint.libraries.jax.shapes.call import (
     RULES,
     Call,
@@ -12,10 +12,10 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     Rule,
     axis_of,
     blurred,
+    check_axis,
     flag,
     flattened,
     integers,
-    need_integers,
     need_one_dtype,
     replaced,
     shape_rule,
@@ -28,6 +28,7 @@ from jaxstatic_lint.tracing.table import FAMILIES, FUNCTIONS, PROBES
 AXIS_ERRORS = "ValueError IndexError"
 #: The two operands' dtypes play different parts, so the table's one dtype tells little.
 _UNEVEN = words("power pow ldexp polygamma float_power jn yn kn expn multigammaln")
+_OTHER_KIND_IN_NUMPY = words("reciprocal floor ceil trunc rint ptp sinc angle")
 _FLATTENING = words("cumsum cumprod nancumsum nancumprod")
 
 
@@ -41,8 +42,8 @@ def _surveyed_type(name: str, dtype: str, is_weak: bool | None, is_x64: bool | N
         )
         return ("bool", False) if is_mask else ("", None)
     alike = [row for row in rows if dtypes.kind(row[0].removeprefix("weak ")) == dtypes.kind(dtype)]
+    alike = [row for row in alike if is_weak in (None, row[0].startswith("weak"))] or alike
     same = [row for row in alike if row[0].removeprefix("weak ") == dtype]
-    same = [row for row in same if is_weak in (None, row[0].startswith("weak"))]
     # Without x64, a type that is kept cannot be told from the default one.
     results = {result for _, result in (same if same and is_x64 is False else alike)}
     if results == {"="}:
@@ -66,7 +67,8 @@ def _typed(call: Call, shape: Aval, operand: Aval) -> Aval:
     dtype, is_weak = _surveyed_type(call.name, operand.dtype, operand.is_weak, call.is_x64)
     if call.is_numpy:
         is_alike = dtype == "bool" != operand.dtype or (dtype == operand.dtype and operand.kind == "float")
-        return shape.with_dtype(dtype if is_alike else "", False)
+        is_of_kind = operand.kind in ("int", "float") and call.short not in _OTHER_KIND_IN_NUMPY
+        return shape.with_dtype(dtype if is_alike else dtypes.kind(dtype) if is_of_kind else "", False)
     if dtype.startswith("!"):
         raise DtypeRefusal(dtype[1:], f"does not take the dtype of {operand}")
     return shape.with_dtype(dtype, is_weak)
@@ -99,6 +101,7 @@ def strict(call: Call, x: Given, y: Given) -> Aval:
 
 
 def reduced(call: Call, aval: Aval, axis: Given, keepdims: Given) -> Aval:
+    check_axis(call, axis)
     keeps, numbers = flag(keepdims), integers(axis)
     if (
         keeps is None
@@ -230,47 +233,12 @@ def is_equal(call: Call, a1: Given, a2: Given) -> Aval:
     return Aval((), False, "bool", False)
 
 
-@shape_rule("jax.numpy", "interp")
-def interpolate(call: Call, x: Given, xp: Given, fp: Given) -> Aval:
-    shapes.same_shape(call.aval(xp), call.aval(fp), "ValueError")
-    return ANY_AVAL.with_shape_of(call.aval(x))
-
-
-@shape_rule("jax.numpy", "searchsorted")
-def search(call: Call, a: Given, v: Given, side: Given = None) -> Aval:
-    return call.aval(v).with_dtype("int", False)
-
-
-@shape_rule("jax.numpy", "bincount")
-def count_bins(
-    call: Call, x: Given, weights: Given = None, minlength: Given = None, *, length: Given = None
-) -> Aval:
-    if not call.is_numpy:
-        need_integers(call.aval(x), "bins")
-    return Aval((call.size(length) if length else SIZE,), False, "" if weights else "int")
-
-
-@shape_rule("jax.numpy", "percentile quantile nanpercentile nanquantile")
-def quantile(call: Call, a: Given, q: Given, axis: Given = None, *, keepdims: Given = None) -> Aval:
-    rest, levels = reduced(call, call.aval(a), axis, keepdims), call.aval(q)
-    return ANY_AVAL if rest.is_open or levels.is_open else Aval(levels.sizes + rest.sizes, False)
-
-
 @shape_rule("jax.numpy.linalg", "norm")
 def norm(call: Call, x: Given, ord: Given = None, axis: Given = None, keepdims: Given = None) -> Aval:
     aval = call.aval(x)
     is_kept = aval.kind == "float" and ord is None
     return reduced(call, aval, axis, keepdims).with_dtype(
         aval.dtype if is_kept else "float" if aval.kind else ""
-    )
-
-
-@shape_rule("jax.numpy", "diff")
-def differences(call: Call, a: Given, *, axis: Given = None) -> Aval:
-    aval = call.aval(a)
-    index = axis_of(aval, axis, -1, AXIS_ERRORS)
-    return replaced(aval, index, SIZE if index is None else sizes.shortened(aval.sizes[index], 1))._replace(
-        is_weak=None
     )
 
 
@@ -307,14 +275,3 @@ def gated(call: Call, x: Given, axis: Given = None) -> Aval:
     return replaced(aval, index, SIZE if index is None else sizes.quotient(aval.sizes[index], 2)).with_dtype(
         ""
     )
-
-
-def density(call: Call, *values: Value | None, loc: Given = None, scale: Given = None) -> Aval:
-    return shapes.broadcast(*(call.aval(value) for value in (*values, loc, scale) if value))
-
-
-for _family in ("norm", "laplace", "cauchy", "expon", "uniform", "gamma", "beta", "t", "logistic"):
-    shape_rule(f"jax.scipy.stats.{_family}", "pdf logpdf")(density)
-shape_rule("jax.scipy.stats.norm", "cdf logcdf ppf")(density)
-shape_rule("jax.scipy.stats.poisson", "pmf logpmf")(density)
-shape_rule("jax.scipy.stats.bernoulli", "pmf logpmf")(density)

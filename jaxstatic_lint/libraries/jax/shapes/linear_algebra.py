@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jaxstatic_lint.engine import SIZE
+from jaxstatic_lint.engine import SIZE, Seq
 from jaxstatic_lint.libraries.jax.shapes.call import (
     Call,
     Given,
@@ -132,3 +132,23 @@ def fourier_of_axes(call: Call, a: Given, *, norm: Given = None) -> Aval:
 @shape_rule("jax.numpy.fft", "fftshift ifftshift")
 def shifted(call: Call, x: Given, axes: Given = None) -> Aval:
     return call.aval(x)._replace(is_weak=None)
+
+
+@shape_rule("jax.scipy.linalg", "cho_solve")
+def solve_factored(call: Call, c_and_lower: Given, b: Given) -> Aval:
+    return (
+        solve(call, c_and_lower.members()[0], b)
+        if type(c_and_lower) is Seq and c_and_lower.items
+        else ANY_AVAL
+    )
+
+
+@shape_rule(_LINALG, "lstsq")
+def least_squares(call: Call, a: Given, b: Given, *, rcond: Given = None) -> Result:
+    left, right = call.aval(a), call.aval(b)
+    if left.rank != 2 or not right.rank:
+        return ANY_AVAL
+    if sizes.surely_differ(left.sizes[0], right.sizes[0]):
+        pair = left.sizes[0], right.sizes[0]
+        raise Refusal("ValueError", f"cannot fit {left} to {right}: {against(*pair)} rows", pair)
+    return replaced(right, 0, left.sizes[1]).with_dtype(""), ANY_AVAL, ANY_AVAL, ANY_AVAL

@@ -10,9 +10,12 @@ from jaxstatic_lint.libraries.jax.shapes import (  # noqa: F401
     creation,
     elementwise,
     gathering,
+    joining,
     linear_algebra,
+    primitives,
     rearranging,
     sampling,
+    statistics,
 )
 from jaxstatic_lint.libraries.jax.shapes.call import RULES, Call, Result, apply
 from jaxstatic_lint.tracing import mismatches

@@ -159,3 +159,15 @@ def choice(
     if p is not None:
         shapes.same_shape(call.aval(p), call.aval(p).with_shape(population.sizes[:1]), "ValueError")
     return replaced(population, 0, *asked.sizes)
+
+
+@shape_rule(_RANDOM, "dirichlet")
+def dirichlet(call: Call, key: Given, alpha: Given, shape: Given = None) -> Aval:
+    _one_key(call, key)
+    aval = need_axes(call.aval(alpha), 1)
+    return call.made(behind(call.shape(shape), aval.sizes[-1:]) if shape else aval, "float")
+
+
+@shape_rule(_RANDOM, "rademacher bits")
+def whole_numbers(call: Call, key: Given, shape: Given = None) -> Aval:
+    return _drawn(call, key, shape).with_dtype("int")
