@@ -33,7 +33,16 @@ from jaxstatic_lint.engine import (
     words,
 )
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import array_operators, dtypes, events, indexing, python_uses, shapes, sizes
+from jaxstatic_lint.tracing import (
+    array_operators,
+    donated,
+    dtypes,
+    events,
+    indexing,
+    python_uses,
+    shapes,
+    sizes,
+)
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
 from jaxstatic_lint.tracing.table import ARRAY_METHODS
@@ -48,6 +57,8 @@ LEAF = 2  # Something numeric, going by its annotation or its use. It may still 
 ARRAY = 3
 
 _SIZES = frozenset({"size", "nbytes", "itemsize"})
+_CONSTANT_MAKERS = frozenset(under("jax.numpy", "zeros ones empty eye"))
+_NOWHERE: frozenset[str] = frozenset()
 _VIEWS = frozenset({"T", "mT", "real", "imag"})
 _NUMPY_METHODS = words(
     "astype copy reshape ravel flatten cumsum cumprod transpose round dot sum prod mean min max any all "
@@ -191,8 +202,10 @@ class Array(Value):
         if how == "len":
             return python_uses.check_rows(vm, self.aval, how, node)
         if self.trace is None:
+            if how != "hash":
+                donated.note_use(vm, self, node)
             python_uses.check_conversion(vm, self.aval, how, node, self.is_numpy)
-        if self.trace is None or not self.is_usable(vm, node):
+        if self.trace is None or how == "print" or not self.is_usable(vm, node):
             return
         if how == "mask":
             if self.roots and self.aval.kind == "bool" and self.aval.has_axes:
@@ -419,9 +432,15 @@ def derive(
     roots: tuple[Root, ...] = ()
     tangents: tuple[Root, ...] = ()
     loop = None
+    varies = _NOWHERE if not operands and name in _CONSTANT_MAKERS else None
     for operand in operands:
         source = operand.provenance
-        if source.trace is not None:
+        if source.trace is None:
+            if donated.ANY_DONATED in vm.notes.path.cells and name not in donated.READ_NOTHING:
+                donated.note_use(vm, operand, node)
+        else:
+            if source.varies:
+                varies = source.varies | (varies or _NOWHERE)
             if not operand.is_usable(vm, node):
                 return UNKNOWN
             roots = united(roots, source.roots)
@@ -436,7 +455,9 @@ def derive(
             is_direct = all(o.is_direct or o.is_numpy for o in operands) and len(roots) < MAX_ROOTS
         if name or not roots:
             roots = (*roots[: MAX_ROOTS - 1], Root("staged", context.staging, vm.site(node), name))
-    return Array(vm.heap.clock, aval, form, Provenance(trace, roots, tangents, bool(is_direct), loop))
+    return Array(
+        vm.heap.clock, aval, form, Provenance(trace, roots, tangents, bool(is_direct), loop, None, varies)
+    )
 
 
 def is_captured(vm: Machine, array: Array, kernel: Trace) -> bool:

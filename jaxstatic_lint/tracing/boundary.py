@@ -26,13 +26,16 @@ from jaxstatic_lint.engine import (
     is_plain_number,
     kind_of,
     receiver_of,
+    under,
 )
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import NUMERIC, declared
 from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, TREE, Array
 from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.breaches import Contract, WrongCallback
+from jaxstatic_lint.tracing.callbacks import check_callback, return_site
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import LibraryTree
+from jaxstatic_lint.tracing.handles import Handle, LibraryTree
 from jaxstatic_lint.tracing.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import MAX_ROOTS, Passed, Provenance, Root, Trace
@@ -44,9 +47,21 @@ from jaxstatic_lint.tracing.pytrees import (
     with_unknown_attributes,
 )
 from jaxstatic_lint.tracing.refs import Ref
+from jaxstatic_lint.tracing.shape_structs import struct_aval
 from jaxstatic_lint.tracing.transformed import Transformed, innermost
 
 Reshape = Callable[[Aval], Aval]
+
+_UNIFORM = Provenance(varies=frozenset())
+#: The transforms whose models call the function with exactly the arguments that the library does.
+_PASS_AS_GIVEN = frozenset(
+    under("jax", "jit pmap vmap shard_map checkpoint remat eval_shape make_jaxpr")
+    + under("jax", "grad value_and_grad jacfwd jacrev jacobian hessian jvp vjp linearize")
+    + under("jax.lax", "scan map while_loop fori_loop cond switch")
+    + under("equinox", "filter_jit filter_grad filter_value_and_grad filter_vmap")
+    + under("flax.nnx", "jit grad value_and_grad vmap")
+    + ["jax.experimental.ode.odeint"]
+)
 
 
 def as_array(vm: Machine, leaf: Value) -> Array | None:
@@ -57,9 +72,11 @@ def as_array(vm: Machine, leaf: Value) -> Array | None:
     kind = kind_of(leaf)
     if kind in NUMBER_KINDS:
         if is_plain_number(leaf):
-            return Array(vm.heap.clock, aval_of(vm, leaf))
+            return Array(vm.heap.clock, aval_of(vm, leaf), ARRAY, _UNIFORM)
         # An annotation such as `float` is often put on arrays too, and `bool` on masks.
         return Array(vm.heap.clock, Aval(dtype="bool" if kind == "bool" else ""), LEAF)
+    if isinstance(leaf, Handle) and leaf.kind == "shape":
+        return Array(vm.heap.clock, struct_aval(vm, leaf))
     if type(leaf) is Unknown:
         form = LEAF if leaf is NUMERIC or leaf.unhashable else TREE
         return Array(vm.heap.clock, form=form, token=None if leaf is UNKNOWN or leaf is NUMERIC else leaf)
@@ -93,6 +110,8 @@ class Boundary:
         #: How each array's shape changes on its way in and out. With None, it stays the same data.
         self.inward: Reshape | None = None
         self.outward: Reshape | None = None
+        #: The expression that the function gave back, once it has run.
+        self.returned: Site | None = None
         self._outer: tuple[Root, ...] = ()
 
     def forget_shapes(self) -> None:
@@ -181,7 +200,8 @@ class Boundary:
                 return with_unknown_attributes(vm, leaf)
             return leaf if isinstance(leaf, LibraryTree) else UNKNOWN
         root = self.root(slot, leaf, depth > 0 and not is_whole)
-        provenance = Provenance(self.trace, (root,), tracer.tangents, True, tracer.provenance.loop)
+        outer = tracer.provenance
+        provenance = Provenance(self.trace, (root,), outer.tangents, True, outer.loop, None, outer.varies)
         return _reshaped(tracer.with_provenance(provenance), self.inward)
 
     def reject(self, slot: Slot, leaf: Value, depth: int) -> None:
@@ -216,7 +236,12 @@ class Boundary:
         if self.trace.stages:
             vm.loops = ()
         try:
-            return (function or self.function).call(vm, args)
+            result = (function or self.function).call(vm, args)
+            self.returned = return_site(vm, function or self.function, self.trace.site)
+            if result is UNKNOWN and self.trace.name in _PASS_AS_GIVEN:
+                contract = Contract(vm, self.trace.name, self.args.node, WrongCallback)
+                check_callback(contract, function or self.function, args)
+            return result
         except BaseException:
             self.trace.live = False
             raise
@@ -254,7 +279,8 @@ class Boundary:
         tangents = tuple(root for root in array.tangents if root.trace.live)
         traces = [root.trace for root in (*roots, *tangents)] + ([staging] if roots and staging else [])
         trace = max(traces, key=lambda trace: trace.born, default=None)
-        provenance = Provenance(trace, roots, tangents, False, array.provenance.loop if tangents else None)
+        loop = array.provenance.loop if tangents else None
+        provenance = Provenance(trace, roots, tangents, False, loop, None, array.provenance.varies)
         return Array(self.vm.heap.clock, array.aval, array.form, provenance, False, array.identity)
 
 

@@ -98,6 +98,7 @@ class InvalidMarking(Event):
     ]
     marking: Slot
     call: Site | None = None
+    option: Literal["static", "donate"] = "static"
 
 
 @dataclass(eq=False)

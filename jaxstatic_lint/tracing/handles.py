@@ -32,7 +32,7 @@ class Handle(Value):
         return self.options.get(name) or (UNKNOWN if self.is_open else None)
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
-        return self.options.get(name, UNKNOWN) if name in ("shape", "grid") else UNKNOWN
+        return self.options.get(name, UNKNOWN) if name in ("shape", "dtype", "grid") else UNKNOWN
 
 
 class LibraryTree(Value):

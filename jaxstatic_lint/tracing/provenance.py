@@ -37,6 +37,8 @@ class Trace:
     arguments: Args | None = None
     enclosing: tuple[Trace, ...] = ()
     selector: Value | None = None
+    #: The size of each axis that it binds, by name. None if that is not known.
+    axes: dict[object, Value] | None = None
 
     @property
     def short_name(self) -> str:
@@ -77,7 +79,8 @@ class Provenance(NamedTuple):
 
     `trace` is the innermost one that it belongs to. `is_direct`: only Python has touched it since its roots,
     so without them it would be a plain value. `loop` is a dynamic loop that its tangent has passed through,
-    and `leak` the store that lets it outlive its trace.
+    and `leak` the store that lets it outlive its trace. Under `shard_map`, it `varies` over at least those
+    axes of the mesh; if they are none, it is surely the same on every device.
     """
 
     trace: Trace | None = None
@@ -86,6 +89,7 @@ class Provenance(NamedTuple):
     is_direct: bool = False
     loop: tuple[Site, str] | None = None
     leak: Site | None = None
+    varies: frozenset[str] | None = None
 
     def without_tangents(self) -> Provenance:
         return self._replace(tangents=(), loop=None, trace=self.trace if self.roots else None)
@@ -97,7 +101,8 @@ class Provenance(NamedTuple):
         roots = united(self.roots, other.roots)
         tangents = tuple(root for root in self.tangents if any(o.trace is root.trace for o in other.tangents))
         is_direct = self.is_direct and other.is_direct and len(roots) < MAX_ROOTS
-        return Provenance(self.trace, roots, tangents, is_direct, self.loop and other.loop, self.leak)
+        varies = self.varies if self.varies == other.varies else None
+        return Provenance(self.trace, roots, tangents, is_direct, self.loop and other.loop, self.leak, varies)
 
 
 CONCRETE = Provenance()

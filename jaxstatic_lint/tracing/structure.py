@@ -22,7 +22,9 @@ from jaxstatic_lint.engine import (
     Value,
     content_of,
 )
+from jaxstatic_lint.tracing.arrays import LEAF, Array
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import is_handle
 from jaxstatic_lint.tracing.pytrees import (
     MAX_DEPTH,
     Registration,
@@ -108,8 +110,17 @@ class Tree(NamedTuple):
 # Taking apart
 
 
-def flatten(vm: Machine, value: Value, node: ast.AST, is_leaf: LeafTest | None = None) -> Tree:
-    return _Flattener(vm, node, is_leaf).read(value, 0)
+def flatten(
+    vm: Machine, value: Value, node: ast.AST, is_leaf: LeafTest | None = None, depth: int = MAX_DEPTH + 1
+) -> Tree:
+    """Containers that lie `depth` deep count as unknown."""
+    return _Flattener(vm, node, is_leaf).read(value, depth)
+
+
+def _has_shape(value: Value) -> bool:
+    if isinstance(value, Array):
+        return value.form >= LEAF and (value.aval.has_axes or not value.aval.is_open)
+    return is_handle(value, "shape")
 
 
 class _Flattener:
@@ -129,14 +140,14 @@ class _Flattener:
         if type(value) is Static:
             # An annotation such as `float` is put on trees too.
             return Tree("leaf" if value.kind and not value.doubtful else "unknown", value)
-        if value.is_one_array or type(value) is Function:
+        if value.is_one_array or type(value) is Function or _has_shape(value):
             return Tree("leaf", value)
         self.left -= 1
-        tree = self._container(value, depth) if depth <= MAX_DEPTH and self.left > 0 else None
+        tree = self._container(value, depth) if depth > 0 and self.left > 0 else None
         return tree or Tree("unknown", value)
 
     def _members(self, members: Sequence[Value], depth: int) -> tuple[Tree, ...]:
-        return tuple(self.read(member, depth + 1) for member in members)
+        return tuple(self.read(member, depth - 1) for member in members)
 
     def _container(self, value: Value, depth: int) -> Tree | None:
         if type(value) is Seq and value.kind in ("tuple", "list") and value.items is not None:
@@ -178,7 +189,7 @@ class _Flattener:
 
     def _by_fields(self, instance: Instance, registration: Registration, depth: int) -> Tree | None:
         cls = instance.cls
-        if cls.record is None or registration.only_arrays:
+        if cls.record is None or registration.only_arrays or registration.rebuild is not None:
             return None
         data, static = [], []
         for name in sorted(cls.record.fields) if registration.sorts_fields else cls.record.fields:
@@ -270,9 +281,15 @@ def difference(first: Tree, second: Tree, *, is_prefix: bool = False, path: Path
         if _are_unequal(one, other):
             return Difference(path, first, second, "static", name)
     for step, one_child, other_child in paired_children(first, second):
-        if found := difference(one_child, other_child, is_prefix=is_prefix, path=(*path, step)):
+        found = difference(one_child, other_child, is_prefix=is_prefix, path=(*path, step))
+        if found and not (_is_filtered(first) and "none" in (found.first.kind, found.second.kind)):
             return found
     return None
+
+
+def _is_filtered(tree: Tree) -> bool:
+    """A framework blanks some of a module's leaves with None, by tests that are not always followed."""
+    return type(tree.value) is Instance and tree.value.cls.family not in ("", "namedtuple", "struct")
 
 
 def _is_made_up(tree: Tree) -> bool:

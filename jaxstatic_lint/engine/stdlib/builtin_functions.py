@@ -431,7 +431,15 @@ def text(vm: Machine, args: Args) -> Value:
     return SOME_STR
 
 
-@models("builtins.print", "builtins.id", "builtins.issubclass", "builtins.dir")
+@models("builtins.print")
+def show(vm: Machine, args: Args) -> Value:
+    for position, value in enumerate(args.positional):
+        if value.is_one_array:
+            value.convert(vm, "print", args.node_of(position))
+    return UNKNOWN
+
+
+@models("builtins.id", "builtins.issubclass", "builtins.dir")
 def looks_only(vm: Machine, args: Args) -> Value:
     return UNKNOWN
 

@@ -7,7 +7,6 @@ import ast
 from jaxstatic_lint.engine import (
     ELEMENT_COUNT,
     RANK,
-    SIZE,
     UNKNOWN,
     Args,
     Const,
@@ -22,7 +21,7 @@ from jaxstatic_lint.engine import (
     static,
     words,
 )
-from jaxstatic_lint.libraries.jax import independence, keys
+from jaxstatic_lint.libraries.jax import donation, independence, keys
 from jaxstatic_lint.libraries.jax.shapes.results import each_result, result_of
 from jaxstatic_lint.tracing import dtypes, events
 from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive, numpy_array
@@ -44,7 +43,7 @@ _IGNORES_CONTENT = frozenset({"zeros_like", "ones_like", "empty_like"})
 _HAVE_AXES = words("arange linspace stack concatenate hstack vstack eye ravel flatten outer cumsum")
 _ONE_ARRAY_FOR_ONE = ("jax.lax.sort", "jax.lax.reduce_window", "jax.numpy.gradient")
 _TYPE_TESTS = words("isscalar iterable issubdtype isdtype")
-_COUNTS = {"ndim": RANK, "size": ELEMENT_COUNT, "axis_size": SIZE}
+_COUNTS = {"ndim": RANK, "size": ELEMENT_COUNT}
 
 
 def require_concrete(
@@ -318,6 +317,8 @@ def _check_literal(vm: Machine, kernel: Trace, args: Args) -> None:
 def call_surveyed(vm: Machine, name: str, args: Args) -> Value | None:
     if name not in FUNCTIONS:
         return None
+    if name == "jax.numpy.asarray" and donation.is_given_back(vm, args):
+        return args.at(0)
     if name in keys.DRAWS:
         keys.note_draw(vm, name, args)
     if vm.context.traces:

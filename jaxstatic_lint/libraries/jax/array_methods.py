@@ -17,7 +17,9 @@ from jaxstatic_lint.engine import (
     static,
     under,
 )
+from jaxstatic_lint.libraries.jax.donation import is_given_back
 from jaxstatic_lint.libraries.jax.shapes.results import result_of
+from jaxstatic_lint.libraries.jax.sharding import check_placement
 from jaxstatic_lint.tracing.arrays import TREE, Array, derive, shape_of
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.boundary import as_array
@@ -49,7 +51,7 @@ def shape(vm: Machine, args: Args) -> Value:
     return shape_of(vm, args.at(0, "a"))
 
 
-@models("jax.block_until_ready", "jax.lax.with_sharding_constraint", "jax.ad_checkpoint.checkpoint_name")
+@models("jax.block_until_ready", "jax.ad_checkpoint.checkpoint_name")
 def same_array(vm: Machine, args: Args) -> Value:
     value = args.at(0, "x")
     return value if value.is_array else UNKNOWN
@@ -90,6 +92,10 @@ for _name in ("jax.Array.copy", *under("jax.numpy", "atleast_1d atleast_2d atlea
 
 @models("jax.device_put")
 def device_put(vm: Machine, args: Args) -> Value:
+    check_placement(vm, "jax.device_put", args, "device", divides=True)
+    if is_given_back(vm, args):
+        return args.at(0)
+
     def change(leaf: Value, depth: int) -> Value:
         if kind_of(leaf) == "str" and any(catches(handled, ("TypeError",)) for handled in vm.catching):
             raise Raised(("TypeError",))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+from functools import partial
 
 from jaxstatic_lint.engine import (
     UNKNOWN,
     Args,
     Const,
     Dict,
-    Entries,
     Seq,
     Slot,
     Value,
@@ -19,25 +19,33 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.tracing.arrays import Array, of_same_rank
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing import sizes
+from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.boundary import Boundary
+from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle, carries, is_absent
+from jaxstatic_lint.tracing.contracts import axis_names
+from jaxstatic_lint.tracing.contracts.axes import (
+    MappedAxis,
+    Part,
+    argument_part,
+    per_argument,
+    result_part,
+    spread,
+)
+from jaxstatic_lint.tracing.contracts.likeness import describe
+from jaxstatic_lint.tracing.donated import note_use
+from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.structure import flatten
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
-_FIRST_AXIS = Const(0)
-carries("partition", "first second third", "jax.sharding.PartitionSpec", "jax.P")
-
-
-def without_some_axis(aval: Aval) -> Aval:
-    return aval.with_shape_of(of_same_rank(aval.without_first_axis()))
+FIRST_AXIS = Const(0)
 
 
 def axis_of(axes: Value, slot: Slot) -> Value:
-    """The part of `in_axes` or `in_specs` that goes with an argument."""
+    """The part of `in_axes` that goes with an argument."""
     if isinstance(slot, str):
-        return _FIRST_AXIS
+        return FIRST_AXIS
     if type(axes) is not Seq:
         return axes
     if axes.items is None:
@@ -45,74 +53,102 @@ def axis_of(axes: Value, slot: Slot) -> Value:
     return axes.items[slot] if slot < len(axes.items) else UNKNOWN
 
 
+def perhaps_mapped(value: Value) -> Value:
+    return value.part(value.form) if isinstance(value, Array) and value.roots else UNKNOWN
+
+
 @transform("jax.vmap")
 class Vmap(Transformed):
     axes_option: tuple[int | None, str] = (0, "in_axes")
-    stages = False
+    #: Whether leaves that are no arrays are left as they are.
+    maps_only_arrays = False
+
+    @property
+    def follows_jax(self) -> bool:
+        """Whether JAX's own checks and shapes hold for it. A framework's model says so by overriding this."""
+        return self.name == "jax.vmap"
+
+    def validate(self, vm: Machine) -> None:
+        axes = self.options.get(*self.axes_option)
+        if self.name != "jax.vmap" or axes is None:
+            return
+        contract = Contract(vm, self.name, self.applied.node, AxesMismatch)
+        if type(axes) is Dict:
+            problem = "takes an integer, `None` or a tuple as `in_axes`, but gets a dict"
+            advice = "wrap it in a tuple, with one entry for each positional argument: `in_axes=({...},)`"
+            contract.breach("TypeError", problem, advice)
+        for _, entry in flatten(vm, axes, contract.node).leaves():
+            if type(entry) is Const and type(entry.value) is not int:
+                problem = f"takes only integers and `None` in `in_axes`, but gets `{entry.value!r}`"
+                contract.breach("TypeError", problem, "give an axis by its position, or `None` not to map")
 
     def run(self, vm: Machine, args: Args) -> Value:
-        boundary = Boundary(vm, self.name, self.function, args, stages=self.stages, by=self)
-        boundary.forget_shapes()
-        if self.name == "jax.vmap":
-            boundary.inward = without_some_axis
-        axes = self.options.get(*self.axes_option) or self.default_axes()
-        inner = args.map(lambda slot, value: self._mapped(boundary, slot, value, axis_of(axes, slot)))
-        is_stacked = (
-            self.name.startswith("jax.") and kind_of(self.options.get(1, "out_axes") or _FIRST_AXIS) == "int"
-        )
-        return boundary.leave(boundary.run(inner), only_arrays=not is_stacked)
+        boundary = Boundary(vm, self.name, self.function, args, stages=False, by=self)
+        contract = Contract(vm, self.name, args.node, AxesMismatch)
+        given = self.options.get(*self.axes_option) or FIRST_AXIS
+        # A contract that is broken reports no more, and leaves all shapes unknown.
+        contract.is_broken = not self.follows_jax or (type(given) is Dict and self.name == "jax.vmap")
+        axis = MappedAxis(contract, self.options.get(3, "axis_size"))
+        entry_at = per_argument(contract, "in_axes", given, args)
 
-    def default_axes(self) -> Value:
-        return _FIRST_AXIS
+        def argument(slot: Slot, value: Value) -> Value:
+            entry = FIRST_AXIS if isinstance(slot, str) else entry_at(slot)
+            axis.remedy = f"{'pass it by position, and ' * isinstance(slot, str)}give it `None` in `in_axes`"
+            enter = partial(self._enter, boundary, axis, slot)
+            return spread(contract, "in_axes", entry, argument_part(boundary, slot, value), enter)
 
-    def is_mapped(self, vm: Machine, axis: Value) -> bool:
-        return kind_of(axis) == "int"
+        inner = args.map(argument)
+        if not args.is_open and not boundary.is_assumed:
+            axis.check_any()
+        axis_names.bind(boundary.trace, self.options.get(2, "axis_name"), axis.size)
+        result = result_part(boundary, boundary.run(inner))
+        out_axes = self.options.get(1, "out_axes") or FIRST_AXIS
+        return spread(contract, "out_axes", out_axes, result, partial(self._leave, boundary, axis))
 
     def traced(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
         return boundary.traced(slot, value, reports=self.name == "jax.vmap" and kind_of(value) == "str")
 
-    def _mapped(self, boundary: Boundary, slot: Slot, value: Value, axis: Value) -> Value:
-        vm = boundary.vm
-        if is_absent(axis):
-            return value
-        if self.is_mapped(vm, axis):
-            return self.traced(boundary, slot, value)
-        if (
-            type(axis) is Seq
-            and type(value) is Seq
-            and axis.items
-            and len(axis.items) == len(value.items or ())
-        ):
-            pairs = zip(value.members(), axis.items, strict=True)
-            return vm.sequence(value.kind, [self._mapped(boundary, slot, *pair) for pair in pairs])
-        if (
-            type(axis) is Dict
-            and type(value) is Dict
-            and axis.entries.known.keys() == value.entries.known.keys()
-        ):
-            axes, members = axis.entries.known, value.entries.known
-            known = {k: (key, self._mapped(boundary, slot, v, axes[k][1])) for k, (key, v) in members.items()}
-            return vm.new_dict(Entries(known, value.entries.rest and UNKNOWN))
-        return value.part(value.form) if isinstance(value, Array) and value.roots else UNKNOWN
+    def _enter(self, boundary: Boundary, axis: MappedAxis, slot: Slot, entry: Value, part: Part) -> Value:
+        if is_absent(entry):
+            return part.value
+        if kind_of(entry) != "int":
+            axis.may_be_sized = True
+            return perhaps_mapped(part.value)
+        note_use(boundary.vm, part.value, boundary.args.node_of(slot))
+        trace = partial(self.traced, boundary, slot)
+        return axis.enter(boundary, part, sizes.number(entry), trace, only_arrays=self.maps_only_arrays)
+
+    def _leave(self, boundary: Boundary, axis: MappedAxis, entry: Value, part: Part) -> Value:
+        if kind_of(entry) == "int":
+            left = boundary.leave(part.value, only_arrays=not self.name.startswith("jax."))
+            return axis.stack(part._replace(value=left), sizes.number(entry))
+        if is_absent(entry) and not axis.contract.is_broken:
+            _check_unmapped(boundary, axis.contract, part)
+            return boundary.leave(part.value, only_arrays=True)
+        return boundary.leave(part.value, only_arrays=True, adjust=shapeless)
 
 
-@transform("jax.shard_map", "jax.experimental.shard_map.shard_map")
-class ShardMap(Vmap):
-    axes_option = (1, "in_specs")
-    stages = True
+def shapeless(array: Array) -> Array:
+    return array.with_aval(array.aval.without_shape()).another()
 
-    def default_axes(self) -> Value:
-        return UNKNOWN
 
-    def run(self, vm: Machine, args: Args) -> Value:
-        # Eagerly, a value that is the same on every device can be read.
-        self.stages = vm.context.staging is not None
-        return super().run(vm, args)
-
-    def is_mapped(self, vm: Machine, axis: Value) -> bool:
-        if not isinstance(axis, Handle) or axis.kind != "partition":
-            return False
-        return vm.context.staging is not None or any(kind_of(part) == "str" for part in axis.options.values())
+def _check_unmapped(boundary: Boundary, contract: Contract, part: Part) -> None:
+    """Collectives undo the mapping, and under `jit` a result's roots may say more than it depends on."""
+    vm, trace = boundary.vm, boundary.trace
+    if trace.axes != {}:
+        return
+    for path, end in flatten(vm, part.value, contract.node).ends():
+        array = end.value
+        if end.kind != "leaf" or not isinstance(array, Array) or (vm.context.staging and not array.is_direct):
+            continue
+        if array.roots and all(root.trace is trace for root in array.roots):
+            leaf = part.within(path, array)
+            contract.breach(
+                "ValueError",
+                f"has `None` in `out_axes` for {leaf.title}, which depends on a mapped argument",
+                "give it an axis in `out_axes`, and reduce over that axis afterwards if you need one value",
+                leaf.side(describe(vm, end)),
+            )
 
 
 def _most_core_axes(signature: Value | None) -> float:

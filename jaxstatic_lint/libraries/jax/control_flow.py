@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 
 from jaxstatic_lint.engine import (
     NONE,
@@ -11,6 +13,7 @@ from jaxstatic_lint.engine import (
     UNKNOWN,
     Args,
     CallableValue,
+    Const,
     Many,
     Seq,
     Value,
@@ -19,12 +22,24 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing import events, sizes
 from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, Array
-from jaxstatic_lint.tracing.aval import SCALAR, SOME_AXES, Aval
+from jaxstatic_lint.tracing.aval import SCALAR
 from jaxstatic_lint.tracing.boundary import Boundary
+from jaxstatic_lint.tracing.breaches import AxesMismatch, BranchMismatch, CarryMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts.axes import MappedAxis, Part, with_axis
+from jaxstatic_lint.tracing.contracts.branches import (
+    Outcome,
+    check_branches,
+    check_callable,
+    check_scalar,
+    is_no_function,
+)
+from jaxstatic_lint.tracing.contracts.carries import Carry
+from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.structure import Path, flatten
 
 _CONCRETE = {
     "raises": [events.CONCRETE_ERROR, events.BOOL_ERROR, events.INDEX_ERROR, "TypeError"],
@@ -46,42 +61,41 @@ def _require(vm: Machine, name: str, args: Args, *options: tuple[int | None, str
             require_concrete(vm, value, args.node_of(slot), name, option, _CONCRETE)
 
 
-def _carried(boundary: Boundary, slot: int, value: Value) -> Value:
-    """Each step has a carry of its own, even if the first is a key that is known."""
-    traced = boundary.traced(slot, value)
-    return map_leaves(boundary.vm, traced, lambda leaf, depth: leaf.another(), boundary.args.node)
+def _carry(boundary: Boundary, slot: int, args: Args, position: int, name: str) -> Carry:
+    written = args.node_of(name if name in args.keywords else position)
+    site = None if written is args.node else boundary.vm.site(written)
+    return Carry(boundary, slot, args.at(position, name), site)
 
 
-def _sliced(boundary: Boundary, slot: int, value: Value) -> Value:
-    boundary.inward = Aval.without_first_axis
-    traced = boundary.traced(slot, value)
-    boundary.inward = None
-    return traced
+def _steps(boundary: Boundary, length: Value | None, option: str) -> MappedAxis:
+    contract = Contract(boundary.vm, boundary.trace.name, boundary.args.node, AxesMismatch)
+    return MappedAxis(
+        contract, length, option, verb="scans", remedy="close over it", raises="ValueError IndexError"
+    )
 
 
-def _stacked(array: Array) -> Array:
-    return array.with_aval(array.aval.with_shape_of(SOME_AXES)).another()
+def _sliced(boundary: Boundary, steps: MappedAxis, slot: int, args: Args, position: int) -> Value:
+    written = args.node_of("xs" if "xs" in args.keywords else position)
+    site = None if written is args.node else boundary.vm.site(written)
+    part = Part(args.get(position, "xs") or NONE, "xs", site)
+    element = steps.enter(boundary, part, 0, partial(boundary.traced, slot))
+    steps.check_any()
+    return element
 
 
 def _final(
-    boundary: Boundary, carry: Value, result: Value, adjust: Callable[[Array], Array] | None = None
+    carry: Carry, result: Value, adjust: Callable[[Array], Array] | None = None, within: Path = ()
 ) -> Value:
-    keys.check_carry(boundary.vm, boundary.trace, carry, result)
-
-    carried = leaves_of(boundary.vm, carry, boundary.args.node) if adjust is not None else []
+    boundary = carry.boundary
+    keys.check_carry(boundary.vm, boundary.trace, carry.traced, result)
+    carried = leaves_of(boundary.vm, carry.traced, boundary.args.node) if adjust is not None else []
 
     def finish(array: Array) -> Array:
         # JAX forwards past the loop what the body hands on unchanged.
-        is_unchanged = any(array.token is leaf for leaf in carried)
+        is_unchanged = result is UNKNOWN or any(array.token is leaf for leaf in carried)
         return (array if adjust is None or is_unchanged else adjust(array)).another()
 
-    if result is not UNKNOWN:
-        return boundary.leave(result, adjust=finish)
-
-    def forget_tangents(array: Array) -> Array:
-        return array.with_provenance(array.provenance.without_tangents()).another()
-
-    return boundary.leave(carry, adjust=forget_tangents)
+    return boundary.leave(carry.settle(result, within), adjust=finish)
 
 
 @models("jax.lax.scan")
@@ -90,11 +104,13 @@ def scan(vm: Machine, args: Args) -> Value:
         return UNKNOWN
     _require(vm, "jax.lax.scan", args, (3, "length"), (4, "reverse"), (5, "unroll"))
     boundary = _loop(vm, "jax.lax.scan", args.at(0, "f"), args)
-    carry = _carried(boundary, 0, args.at(1, "init"))
-    result = boundary.run(Args(args.node, [carry, _sliced(boundary, 1, args.get(2, "xs") or NONE)]))
-    parts = result.items if type(result) is Seq else None
-    final, outputs = parts if parts and len(parts) == 2 else (UNKNOWN, UNKNOWN)
-    return vm.new_tuple(_final(boundary, carry, final), boundary.leave(outputs, adjust=_stacked))
+    carry, steps = _carry(boundary, 0, args, 1, "init"), _steps(boundary, args.get(3, "length"), "length")
+    result = boundary.run(Args(args.node, [carry.traced, _sliced(boundary, steps, 1, args, 2)]))
+    final, outputs = carry.split(result)
+    final = _final(carry, final, within=(0,))
+    return vm.new_tuple(
+        final, boundary.leave(outputs, adjust=lambda array: steps.stacked(carry.retyped(array)))
+    )
 
 
 @models("jax.lax.map")
@@ -103,8 +119,9 @@ def map_over(vm: Machine, args: Args) -> Value:
         return UNKNOWN
     _require(vm, "jax.lax.map", args, (None, "batch_size"))
     boundary = _loop(vm, "jax.lax.map", args.at(0, "f"), args)
-    result = boundary.run(Args(args.node, [_sliced(boundary, 0, args.at(1, "xs"))]))
-    return boundary.leave(result, adjust=_stacked)
+    steps = _steps(boundary, None, "")
+    result = boundary.run(Args(args.node, [_sliced(boundary, steps, 0, args, 1)]))
+    return boundary.leave(result, adjust=steps.stacked)
 
 
 def _irreversible(boundary: Boundary, array: Array) -> Array:
@@ -119,12 +136,23 @@ def _irreversible(boundary: Boundary, array: Array) -> Array:
 def while_loop(vm: Machine, args: Args) -> Value:
     if vm.context.is_disabled:
         return UNKNOWN
-    start = args.at(2, "init_val")
     test = _loop(vm, "jax.lax.while_loop", args.at(0, "cond_fun"), args)
-    test.leave(test.run(Args(args.node, [_carried(test, 0, start)])))
+    verdict = test.run(Args(args.node, [_carry(test, 0, args, 2, "init_val").traced]))
+    test.leave(verdict)
+    contract = Contract(vm, "jax.lax.while_loop", args.node, BranchMismatch)
+    check_scalar(contract, verdict, "bool", "a boolean scalar from its condition", test.returned)
     boundary = _loop(vm, "jax.lax.while_loop", args.at(1, "body_fun"), args)
-    carry = _carried(boundary, 0, start)
-    return _final(boundary, carry, boundary.run(Args(args.node, [carry])), partial(_irreversible, boundary))
+    carry = _carry(boundary, 0, args, 2, "init_val")
+    return _final(carry, boundary.run(Args(args.node, [carry.traced])), partial(_irreversible, boundary))
+
+
+def _index(boundary: Boundary, dtype: str = "", is_weak: bool | None = None) -> Value:
+    boundary.inward = lambda aval: aval.with_dtype(dtype, is_weak)
+    index = boundary.traced(0, SIZE)
+    boundary.inward = None
+    return (
+        index.with_provenance(index.provenance._replace(varies=None)) if isinstance(index, Array) else index
+    )
 
 
 def counted_loop(
@@ -132,10 +160,9 @@ def counted_loop(
 ) -> Value:
     """The body takes the index, and a carry unless `start` is None."""
     boundary = _loop(vm, name, body, args)
-    index = boundary.traced(0, SIZE)
-    carry = start and _carried(boundary, 1, start)
-    result = boundary.run(Args(args.node, [index] if carry is None else [index, carry]))
-    return _final(boundary, carry or NONE, result, partial(_irreversible, boundary) if is_dynamic else None)
+    index, carry = _index(boundary, "int"), Carry(boundary, 1, start or NONE, None)
+    result = boundary.run(Args(args.node, [index] if start is None else [index, carry.traced]))
+    return _final(carry, result if start else NONE, partial(_irreversible, boundary) if is_dynamic else None)
 
 
 @models("jax.lax.fori_loop")
@@ -143,27 +170,62 @@ def fori_loop(vm: Machine, args: Args) -> Value:
     if vm.context.is_disabled:
         return UNKNOWN
     _require(vm, "jax.lax.fori_loop", args, (None, "unroll"))
-    is_dynamic = any(
-        isinstance(bound, Array) and bound.roots for bound in (args.at(0, "lower"), args.at(1, "upper"))
+    bounds = (args.at(0, "lower"), args.at(1, "upper"))
+    lower, upper = (aval_of(vm, bound) for bound in bounds)
+    contract = Contract(vm, "jax.lax.fori_loop", args.node, CarryMismatch)
+    if lower.kind and upper.kind and lower.kind != upper.kind:
+        problem = f"needs bounds of one dtype, but gets {lower} and {upper}"
+        contract.breach("TypeError", problem, "make both integers, with `//` or `int(...)`")
+    elif any(sizes.surely_differ(size, sizes.ONE) for size in (*lower.sizes, *upper.sizes)):
+        problem = f"needs scalar bounds, but gets {lower} and {upper}"
+        contract.breach("TypeError", problem, "loop to the largest bound, or use `jax.vmap`")
+    boundary = _loop(vm, "jax.lax.fori_loop", args.at(2, "body_fun"), args)
+    is_plain = lower.is_weak and upper.is_weak and lower.dtype == upper.dtype
+    index = (
+        _index(boundary, lower.dtype, True)
+        if is_plain
+        else _index(boundary, lower.kind or upper.kind or "int")
     )
-    return counted_loop(
-        vm, "jax.lax.fori_loop", args.at(2, "body_fun"), args, args.at(3, "init_val"), is_dynamic
-    )
+    carry = _carry(boundary, 1, args, 3, "init_val")
+    is_dynamic = any(isinstance(bound, Array) and bound.roots for bound in bounds)
+    result = boundary.run(Args(args.node, [index, carry.traced]))
+    return _final(carry, result, partial(_irreversible, boundary) if is_dynamic else None)
 
 
-def trace_branches(vm: Machine, name: str, branches: Sequence[Value], choice: Value, operands: Args) -> Value:
-    """Every branch is traced, but only one of them runs."""
+def trace_branches(
+    vm: Machine,
+    name: str,
+    branches: Sequence[Value],
+    choice: Value,
+    operands: Args,
+    roles: Sequence[str] = (),
+) -> Value:
+    """Every branch is traced, but only one of them runs. With `roles` to name them by, they must agree."""
+    contract = Contract(vm, name, operands.node, BranchMismatch)
+    outcomes: list[Outcome] = []
 
-    def run(branch: Value) -> Value:
+    def run(branch: Value, role: str) -> Value:
         boundary = Boundary(vm, name, branch, operands, stages=True)
         boundary.trace.selector = choice
-        return boundary.leave(boundary.run(operands.map(boundary.traced)), adjust=partial(_chosen_by, choice))
+        result = boundary.run(operands.map(boundary.traced))
+        if role:
+            outcomes.append(Outcome(branch, role, flatten(vm, result, operands.node), boundary.returned))
+        return boundary.leave(result, adjust=partial(_chosen_by, choice))
 
+    for branch, role in zip(branches, roles, strict=False):
+        check_callable(contract, branch, role)
     fork = vm.latest_fork
-    results = vm.explore([partial(run, branch) for branch in branches], False)
+    results = vm.explore([partial(run, *pair) for pair in zip_longest(branches, roles)], False)
     vm.latest_fork = fork
+    check_branches(contract, outcomes)
     known = [result for result in results if result is not UNKNOWN]
-    return vm.joiner(True).all(known) if len(known) == len(results) else UNKNOWN
+    return vm.joiner(True).all(known) if len(known) == len(results) and not contract.is_broken else UNKNOWN
+
+
+def _check_choice(vm: Machine, name: str, args: Args, keyword: str, kinds: str, wanted: str) -> None:
+    written = args.node_of(keyword if keyword in args.keywords else 0)
+    site = vm.site(written) if isinstance(written, ast.Name) else None
+    check_scalar(Contract(vm, name, args.node, BranchMismatch), args.at(0, keyword), kinds, wanted, site)
 
 
 def _chosen_by(choice: Value, array: Array) -> Array:
@@ -184,10 +246,14 @@ def _operands(args: Args, count: int) -> Args:
 @models("jax.lax.cond")
 def cond(vm: Machine, args: Args) -> Value:
     branches = [args.at(1, "true_fun"), args.at(2, "false_fun")]
-    is_old_form = len(args.positional) == 5 and isinstance(args.positional[4], CallableValue)
+    # The old form is `cond(pred, operand, true_fun, operand, false_fun)`.
+    may_be_old = len(args.positional) == 5 and not is_no_function(args.positional[4])
+    is_old_form = may_be_old and not isinstance(branches[0], CallableValue)
     if vm.context.is_disabled or is_old_form:
         return UNKNOWN
-    return trace_branches(vm, "jax.lax.cond", branches, args.at(0, "pred"), _operands(args, 3))
+    _check_choice(vm, "jax.lax.cond", args, "pred", "bool int float", "a scalar as its predicate")
+    roles = ("the true branch", "the false branch")
+    return trace_branches(vm, "jax.lax.cond", branches, args.at(0, "pred"), _operands(args, 3), roles)
 
 
 @models("jax.lax.switch")
@@ -195,11 +261,13 @@ def switch(vm: Machine, args: Args) -> Value:
     content = content_of(vm, args.at(1, "branches"), args.node)
     if vm.context.is_disabled:
         return UNKNOWN
+    _check_choice(vm, "jax.lax.switch", args, "index", "int", "an integer scalar as its index")
     if not isinstance(content, Many) and len(content) == 1:
         return content[0].call(vm, _operands(args, 2))
     branches = (content.element,) if isinstance(content, Many) else content[:16]
+    roles = () if isinstance(content, Many) else [f"branch {index}" for index in range(len(branches))]
     return trace_branches(
-        vm, "jax.lax.switch", branches or (UNKNOWN,), args.at(0, "index"), _operands(args, 2)
+        vm, "jax.lax.switch", branches or (UNKNOWN,), args.at(0, "index"), _operands(args, 2), roles
     )
 
 
@@ -211,6 +279,12 @@ def associative_scan(vm: Machine, args: Args) -> Value:
     def some(leaf: Value, depth: int) -> Value:
         return leaf.part(leaf.form) if isinstance(leaf, Array) and not leaf.is_numpy else UNKNOWN
 
+    axis = sizes.number(args.get(3, "axis") or Const(0))
+    contract = Contract(vm, "jax.lax.associative_scan", args.node, AxesMismatch)
+    steps = MappedAxis(
+        contract, verb="scans", remedy="broadcast it", raises="ValueError IndexError TypeError"
+    )
+    steps.measure(Part(elements, "elems", vm.site(args.node_of(1))), axis)
     halves = [map_leaves(vm, elements, some, args.node) for _ in range(2)]
     return map_leaves(vm, args.at(0, "fn").call(vm, Args(args.node, halves)), some, args.node)
 
@@ -236,4 +310,8 @@ def odeint(vm: Machine, args: Args) -> Value:
     operands = Args(args.node, [args.at(1, "y0"), time, *args.positional[3:]], star=args.star)
     state = operands.map(boundary.traced)
     boundary.run(state)
-    return boundary.leave(state.at(0), adjust=_stacked)
+    times = aval_of(vm, args.at(2, "t"))
+    count = times.sizes[0] if times.rank == 1 else SIZE
+    return boundary.leave(
+        state.at(0), adjust=lambda y: y.with_aval(with_axis(y.aval, 0, count).with_dtype("")).another()
+    )

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
-from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Cells, Const, Native, Value, get_item
+from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Cells, Const, Native, Seq, Value, flag
+from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.differentiation import without_tangents
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.boundary import Boundary
+from jaxstatic_lint.tracing.boundary import Boundary, as_array
+from jaxstatic_lint.tracing.breaches import Contract, RuleMismatch, counted
+from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts.axes import Part
+from jaxstatic_lint.tracing.contracts.custom_rules import RuleRun
 from jaxstatic_lint.tracing.hashing import unhashable_part
 from jaxstatic_lint.tracing.markings import Marking
+from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
 
@@ -28,11 +35,29 @@ class CustomDerivative(Transformed):
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         def define(vm: Machine, args: Args) -> Value:
-            vm.heap.write(self.rules, "first", args.at(0, "fwd"))
+            first = args.at(0, "jvp" if name == "defjvp" else "fwd")
+            # With symbolic zeros the rules are given other things than arrays.
+            is_plain = (
+                name != "defjvps"
+                and flag(args, "symbolic_zeros", False) is False
+                and len(args.positional) < 3
+            )
+            vm.heap.write(self.rules, "first", first if name != "defjvps" else UNKNOWN)
             vm.heap.write(self.rules, "second", args.at(1, "bwd"))
-            return args.at(0) if name == "defjvp" else NONE
+            vm.heap.write(
+                self.rules, "is_plain", Const(is_plain and (name == "defvjp" or len(args.positional) < 2))
+            )
+            vm.heap.write(
+                self.rules,
+                "each",
+                vm.new_tuple(*args.positional) if name == "defjvps" and not args.is_open else None,
+            )
+            return first if name == "defjvp" else NONE
 
-        return Native(define) if name in ("defjvp", "defvjp") else UNKNOWN
+        return Native(define) if name in ("defjvp", "defjvps", "defvjp") else UNKNOWN
+
+    def set_attribute(self, vm: Machine, name: str, value: Value, node: ast.AST) -> None:
+        vm.heap.write(self.rules, "first", UNKNOWN)
 
     def _resolved(self, args: Args) -> Args | None:
         """Keywords and defaults become positional, as JAX makes them."""
@@ -46,6 +71,12 @@ class CustomDerivative(Transformed):
 
     def run(self, vm: Machine, args: Args) -> Value:
         resolved, traces = self._resolved(args), vm.context.traces
+        if not self.rules.cells and vm.entry.kind == "module":
+            method = self.short_name.replace("custom_", "def")
+            problem = f"has no rule for {title(self.function)}, so it cannot be called"
+            Contract(vm, self.name, args.node, RuleMismatch).breach(
+                "AttributeError", problem, f"give it one with `.{method}` first"
+            )
         if not traces:
             return self.function.call(vm, args)
         if resolved is None or not self.marking.is_known:
@@ -54,6 +85,12 @@ class CustomDerivative(Transformed):
             return UNKNOWN
         primals = resolved.map(lambda slot, value: without_tangents(vm, value, args.node))
         count = len(primals.positional)
+        is_differentiated = any(trace.differentiates for trace in traces) and any(
+            _has_tangents(leaf)
+            for slot, value in resolved.slots()
+            if not self.marking.covers(slot, count)
+            for leaf in leaves_of(vm, value, args.node)
+        )
         if traces[-1].stages:
             boundary = Boundary(vm, self.name, self.function, primals, stages=True, by=self)
             inner = primals.map(
@@ -62,8 +99,12 @@ class CustomDerivative(Transformed):
                 )
             )
             result = boundary.leave(boundary.run(inner))
-        elif traces[-1].differentiates and any(map(_has_tangents, resolved.positional)):
-            result = self._run_rules(vm, primals)
+            if is_differentiated:
+                # JAX runs the rules later, in place of the function that it has traced.
+                with keys.without_draws(vm):
+                    self._run_rules(vm, primals, Part(result, title(self.function), boundary.returned))
+        elif traces[-1].differentiates and is_differentiated:
+            result = self._run_rules(vm, primals, None)
         elif any(trace.differentiates for trace in traces):
             return UNKNOWN
         else:
@@ -84,30 +125,79 @@ class CustomDerivative(Transformed):
                 return True
         return False
 
-    def _run_rules(self, vm: Machine, primals: Args) -> Value:
-        first, second = (self.rules.cells.get(name, UNKNOWN) for name in ("first", "second"))
-        node, count = primals.node, len(primals.positional)
-        fixed = [value for slot, value in primals.slots() if self.marking.covers(slot, count)]
-        if self.short_name == "custom_jvp":
-            varying = [value for slot, value in primals.slots() if not self.marking.covers(slot, count)]
-            return get_item(
-                vm, first.call(vm, Args(node, [*fixed, vm.new_tuple(*varying), UNKNOWN])), Const(0), node
-            )
-        forward = first.call(vm, primals)
-        output, residuals = (get_item(vm, forward, Const(index), node) for index in range(2))
-        second.call(
-            vm,
-            Args(
-                node,
-                [
-                    *fixed,
-                    residuals if residuals.is_array else UNKNOWN,
-                    output.another() if output.is_array else UNKNOWN,
-                ],
-            ),
+    def _run_rules(self, vm: Machine, primals: Args, traced: Part | None) -> Value:
+        """`traced` is the function's own output, if JAX has seen it."""
+        first, second, is_plain = (
+            self.rules.cells.get(name, UNKNOWN) for name in ("first", "second", "is_plain")
         )
-        return output
+        node, count, signature = primals.node, len(primals.positional), self.marking.signature
+        contract = Contract(vm, self.name, node, RuleMismatch, is_late=True)
+        fixed = [value for slot, value in primals.slots() if self.marking.covers(slot, count)]
+        varying = [
+            Part(
+                value,
+                parameter.name if signature and (parameter := signature.find(slot)) else f"args[{slot}]",
+                None,
+            )
+            for slot, value in primals.slots()
+            if not self.marking.covers(slot, count)
+        ]
+        leading = "the nondifferentiable arguments first, then " * bool(fixed)
+
+        def tangent_of(tree: Value) -> Value:
+            is_known = type(is_plain) is Const and is_plain.value
+            return map_leaves(vm, tree, partial(_tangent, vm), node) if is_known else UNKNOWN
+
+        if self.short_name == "custom_jvp":
+            self._check_rule_count(contract, len(varying))
+            values = vm.new_tuple(*(part.value for part in varying))
+            given = Args(node, [*fixed, values, tangent_of(values)])
+            run = RuleRun(
+                contract, first, "the rule", given, f"{leading}a tuple of primals and a tuple of tangents"
+            )
+            output, tangent = run.pair("(output, tangent)")
+            if traced is not None:
+                run.check_output(output, traced)
+            run.check_tangent(output, tangent)
+            return UNKNOWN if contract.is_broken else output
+        run = RuleRun(contract, first, "the forward rule", primals, "the function's own arguments")
+        output, residuals = run.pair("(output, residuals)")
+        if traced is not None:
+            run.check_output(output, traced)
+        innermost = next(trace for trace in reversed(vm.context.traces) if trace.differentiates)
+        if (
+            innermost.short_name in ("jvp", "jacfwd")
+            and vm.context.staging is None
+            and vm.entry.kind == "module"
+        ):
+            problem = f"gives {title(self.function)} no forward mode, which `{innermost.name}` needs"
+            contract.breach(
+                "TypeError", problem, "use `jax.jacrev` or `jax.vjp`, or define it with `custom_jvp`"
+            )
+        if innermost.reverses and not contract.is_broken:
+            saved = map_leaves(vm, residuals, lambda leaf, depth: leaf if leaf.is_array else UNKNOWN, node)
+            given = Args(node, [*fixed, saved, tangent_of(output)])
+            passes = f"{leading}the residuals and the cotangent, as one argument each"
+            RuleRun(contract, second, "the backward rule", given, passes).check_cotangents(varying)
+        return UNKNOWN if contract.is_broken else output
+
+    def _check_rule_count(self, contract: Contract, count: int) -> None:
+        rules = self.rules.cells.get("each")
+        if type(rules) is Seq and rules.items is not None and len(rules.items) < count:
+            contract.breach(
+                "ValueError",
+                f"has {counted(len(rules.items), 'rule')} from `defjvps` for {counted(count, 'argument')}",
+                "give one rule for each argument, or `None` for one that has no derivative",
+            )
 
 
 def _has_tangents(value: Value) -> bool:
-    return isinstance(value, Array) and bool(value.tangents)
+    return isinstance(value, Array) and any(root.trace.live for root in value.tangents)
+
+
+def _tangent(vm: Machine, leaf: Value, depth: int) -> Value:
+    """What is known to be no float has a tangent that is no ordinary array."""
+    like = as_array(vm, leaf) if leaf.is_array or type(leaf) is Const else None
+    if like is None or like.aval.kind in ("int", "bool", "key"):
+        return UNKNOWN
+    return like.with_aval(like.aval.with_dtype(like.aval.dtype, like.aval.is_weak and None)).another()

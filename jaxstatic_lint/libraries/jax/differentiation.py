@@ -10,6 +10,7 @@ from jaxstatic_lint.engine import (
     UNKNOWN,
     Args,
     Const,
+    Dict,
     Native,
     Seq,
     Slot,
@@ -22,15 +23,20 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.arrays import LEAF, Array, derive, numpy_array
-from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, Array, derive, numpy_array
+from jaxstatic_lint.tracing.aval import SCALAR, Aval
 from jaxstatic_lint.tracing.boundary import Boundary, as_array, is_declared_array
+from jaxstatic_lint.tracing.breaches import Contract, GradMisuse
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts import gradients
+from jaxstatic_lint.tracing.contracts.axes import Part, argument_part
+from jaxstatic_lint.tracing.donated import note_use
 from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
 _FORWARD = ("jacfwd", "jvp", "linearize", "filter_jacfwd")
+_ANY_KIND = "bool int float complex key"
 _ELEMENTWISE = ("grad", "value_and_grad")
 
 
@@ -47,6 +53,7 @@ def _with_tangents(boundary: Boundary, slot: Slot, value: Value, only_arrays: bo
             or (only_arrays and array.aval.kind != "float")
         ):
             return leaf if array is not None else UNKNOWN
+        note_use(boundary.vm, leaf, boundary.args.node_of(slot))
         if not array.is_usable(boundary.vm, boundary.args.node):
             return UNKNOWN
         tangents = (*array.tangents[-2:], boundary.root(slot, leaf, True))
@@ -68,99 +75,194 @@ def _irreversible_loops(vm: Machine, trace: Trace, output: Value) -> list[events
     return found
 
 
-def _derivative(vm: Machine, boundary: Boundary, point: Value, output: Value, keeps_shape: bool) -> Value:
-    """It has the structure of `point`, and is traced if that or the output is."""
+def _derivative(boundary: Boundary, point: Value, output: Value, outer: Aval = SCALAR) -> Value:
+    """It has the structure of `point`, and is traced if that or the output is. `outer` leads each shape."""
+    vm, node = boundary.vm, boundary.args.node
     sources = [output] if isinstance(output, Array) and not output.is_numpy else []
 
     def change(leaf: Value, depth: int) -> Value:
         like = as_array(vm, leaf)
         if like is None or (like.form < LEAF and not like.roots):
             return UNKNOWN
-        aval, name = like.aval if keeps_shape else ANY_AVAL, boundary.trace.name
-        return derive(
-            vm, [like, *sources], boundary.args.node, name, False, aval=aval, form=like.form, is_direct=False
+        own = like.aval
+        aval = own.with_shape_of(own if own.is_open else Aval(outer.sizes + own.sizes, outer.is_open))
+        # Forward mode gives the output's dtype, and reverse mode the input's.
+        is_typed = own.kind in ("float", "complex") and (outer is SCALAR or outer.dtype == own.dtype)
+        aval = aval.with_dtype(own.dtype, own.is_weak and None) if is_typed else aval.with_dtype("")
+        made = derive(
+            vm, [like, *sources], node, boundary.trace.name, False, aval=aval, form=like.form, is_direct=False
+        )
+        # Under `shard_map`, the gradient of what all devices share is summed over them.
+        return (
+            made.with_provenance(made.provenance._replace(varies=None)) if isinstance(made, Array) else made
         )
 
-    return map_leaves(vm, point, change, boundary.args.node)
+    return map_leaves(vm, point, change, node)
+
+
+def _jacobian(boundary: Boundary, point: Value, output: Value) -> Value:
+    """Each leaf of the output becomes a tree like `point`."""
+
+    def change(leaf: Value, depth: int) -> Value:
+        is_leaf = isinstance(leaf, Array) and leaf.form >= LEAF
+        return (
+            _derivative(boundary, point, leaf, leaf.aval) if isinstance(leaf, Array) and is_leaf else UNKNOWN
+        )
+
+    return map_leaves(boundary.vm, output, change, boundary.args.node)
 
 
 @transform(*under("jax", "grad value_and_grad jacfwd jacrev jacobian hessian"))
 class Grad(Transformed):
+    @property
+    def kind(self) -> str:
+        return self.short_name.removeprefix("filter_")
+
+    def option(self, position: int, name: str) -> bool | None:
+        value = self.options.get(position, name)
+        return False if value is None else bool(value.value) if type(value) is Const else None
+
     def run(self, vm: Machine, args: Args) -> Value:
-        is_jax = self.name.startswith("jax.")
-        kind = self.short_name.removeprefix("filter_")
-        given = self.options.get(0, "argnums") or Const(0)
-        numbers = constants(given)
+        is_jax, kind = self.name.startswith("jax."), self.kind
+        contract = Contract(vm, self.name, args.node, GradMisuse)
         boundary = Boundary(vm, self.name, self.function, args, stages=False, by=self)
         boundary.trace.reverses, boundary.trace.differentiates = kind not in _FORWARD, True
+        given = self.options.get(0, "argnums") or Const(0)
+        numbers = self._positions(contract, given, args)
 
         def argument(slot: Slot, value: Value) -> Value:
             if numbers is None:
                 return UNKNOWN if kind_of(value) == "float" else value
+            if slot in numbers and is_jax:
+                gradients.check_inputs(contract, argument_part(boundary, slot, value), self._input_kinds())
             return _with_tangents(boundary, slot, value, not is_jax) if slot in numbers else value
 
         result = boundary.run(args.map(argument))
-        has_aux = flag(self.options, "has_aux", False) if len(self.options.positional) < 2 else None
-        pair = result.items if type(result) is Seq else None
-        output = result if has_aux is False else pair[0] if has_aux and pair else UNKNOWN
+        has_aux = self.option(1, "has_aux")
+        if has_aux is None or "with_logs" in self.options.keywords:
+            boundary.leave(UNKNOWN)
+            return UNKNOWN
+        output, aux = gradients.split_aux(contract, boundary, result) if has_aux else (result, UNKNOWN)
+        self._check_output(contract, boundary, output, has_aux)
         for event in _irreversible_loops(vm, boundary.trace, output):
             vm.emit(event)
-        output = boundary.leave(output)
-        aux = boundary.leave(pair[1], only_arrays=True) if has_aux and pair and len(pair) == 2 else UNKNOWN
-        if has_aux is None:
+        output, aux = boundary.leave(output), boundary.leave(aux, only_arrays=True)
+        if contract.is_broken:
             return UNKNOWN
         derivative: Value = UNKNOWN
-        point = (
-            args.at(given.value)
-            if type(given) is Const and type(given.value) is int and given.value >= 0
-            else UNKNOWN
-        )
-        if is_jax and (
-            kind in _ELEMENTWISE or (isinstance(output, Array) and output.form >= LEAF and point.is_array)
-        ):
-            derivative = _derivative(vm, boundary, point, output, kind in _ELEMENTWISE)
+        if is_jax and numbers:
+            point = args.at(numbers[0]) if type(given) is Const else vm.new_tuple(*map(args.at, numbers))
+            derivative = (_derivative if kind in _ELEMENTWISE else _jacobian)(boundary, point, output)
+            derivative = _jacobian(boundary, point, derivative) if kind == "hessian" else derivative
         if kind == "value_and_grad":
+            if isinstance(output, Array):
+                output = output.with_aval(output.aval.with_shape(())).with_form(ARRAY)
             return vm.new_tuple(vm.new_tuple(output, aux) if has_aux else output, derivative)
         return vm.new_tuple(derivative, aux) if has_aux else derivative
 
+    def _positions(self, contract: Contract, given: Value, args: Args) -> list[int] | None:
+        numbers = constants(given)
+        if numbers is None or not all(type(number) is int for number in numbers):
+            return None
+        if self.name.startswith("jax."):
+            gradients.check_argnums(contract, numbers, args)
+        count = len(args.positional)
+        is_unsure = contract.is_broken or (args.star is not None and min(numbers, default=0) < 0)
+        return None if is_unsure else [number + count * (number < 0) for number in numbers]
 
-def _linearised(name: str, vm: Machine, args: Args, primals: Args) -> Value:
-    boundary = Boundary(vm, name, args.at(0, "fun"), primals, stages=False)
-    boundary.trace.reverses, boundary.trace.differentiates = name == "jax.vjp", True
-    result = boundary.run(primals.map(partial(_with_tangents, boundary)))
-    if flag(args, "has_aux", False) is not False:
-        return boundary.leave(UNKNOWN)
-    loops = _irreversible_loops(vm, boundary.trace, result)
+    def _input_kinds(self) -> str:
+        is_forward = self.kind in ("jacfwd", "hessian")
+        is_holomorphic = self.option(2, "holomorphic")
+        if is_holomorphic is None or (not is_forward and self.option(3, "allow_int") is not False):
+            return _ANY_KIND
+        return "complex" if is_holomorphic else "float" if is_forward else "float complex"
 
-    def pull_back(vm: Machine, cotangents: Args) -> Value:
-        for event in loops:
-            vm.emit(
-                events.LoopReversed(
-                    event.site, event.raises, event.loop, event.root, vm.site(cotangents.node)
-                )
-            )
-        return UNKNOWN
+    def _check_output(self, contract: Contract, boundary: Boundary, output: Value, has_aux: bool) -> None:
+        kinds = {True: "complex", False: "float", None: "float complex"}[self.option(2, "holomorphic")]
+        if self.kind in _ELEMENTWISE:
+            gradients.check_scalar_output(contract, boundary, output, kinds, has_aux)
+        elif self.kind != "jacfwd":
+            gradients.check_outputs(contract, boundary, output, kinds, has_aux)
 
-    return vm.new_tuple(boundary.leave(result), Native(pull_back) if loops else UNKNOWN)
+
+class _Linearised:
+    """A function that has been run at `primals` by `jvp`, `vjp` or `linearize`."""
+
+    def __init__(self, vm: Machine, name: str, args: Args, primals: Args, has_aux: bool | None) -> None:
+        self.boundary = boundary = Boundary(vm, name, args.at(0, "fun"), primals, stages=False)
+        boundary.trace.reverses, boundary.trace.differentiates = name == "jax.vjp", True
+        contract = Contract(vm, name, args.node, GradMisuse)
+        result = boundary.run(primals.map(partial(_with_tangents, boundary)))
+        output, aux = gradients.split_aux(contract, boundary, result) if has_aux else (result, UNKNOWN)
+        self.has_aux = has_aux
+        self.loops = [] if has_aux is None else _irreversible_loops(vm, boundary.trace, output)
+        self.output, self.aux = boundary.leave(output), boundary.leave(aux, only_arrays=True)
+        self.point = UNKNOWN if primals.is_open else vm.new_tuple(*primals.positional)
+
+    def with_output(self, second: Value) -> Value:
+        parts = (self.output, second, self.aux) if self.has_aux else (self.output, second)
+        return UNKNOWN if self.has_aux is None else self.boundary.vm.new_tuple(*parts)
+
+    def _like(self, vm: Machine, tree: Value, node: ast.AST) -> Value:
+        """It may be called under other transforms than it was made under, so only types are known."""
+
+        def change(leaf: Value, depth: int) -> Value:
+            like = as_array(vm, leaf)
+            if like is None or like.form < ARRAY or like.aval.kind not in ("float", "complex"):
+                return UNKNOWN
+            aval = like.aval.with_dtype(like.aval.dtype, like.aval.is_weak and None)
+            return derive(vm, (), node, self.boundary.trace.name, aval=aval, is_direct=False)
+
+        return map_leaves(vm, tree, change, node)
+
+    def push_forward(self, vm: Machine, args: Args) -> Value:
+        return self._like(vm, self.output, args.node)
+
+    def pull_back(self, vm: Machine, args: Args) -> Value:
+        for event in self.loops:
+            vm.emit(events.LoopReversed(event.site, event.raises, event.loop, event.root, vm.site(args.node)))
+        contract = Contract(vm, "jax.vjp", args.node, GradMisuse)
+        if len(args.positional) > 1:
+            problem = f"gave a function of one cotangent, which is called with {len(args.positional)}"
+            contract.breach("TypeError", problem, "pass them as one value, with the structure of the output")
+        output = Part(self.output, "output", None if self.has_aux else self.boundary.returned)
+        gradients.check_tangents(contract, output, Part(args.at(0), "cotangent", vm.site(args.node_of(0))))
+        return self._like(vm, self.point, args.node)
 
 
 @models("jax.jvp")
 def jvp(vm: Machine, args: Args) -> Value:
-    primals = args.at(1, "primals")
+    contract = Contract(vm, "jax.jvp", args.node, GradMisuse)
+    parts = [
+        Part(
+            args.at(position, name), name, vm.site(args.node_of(name if name in args.keywords else position))
+        )
+        for position, name in ((1, "primals"), (2, "tangents"))
+    ]
+    for part in parts:
+        if part.value.is_one_array or type(part.value) in (Const, Dict):
+            problem = f"needs `{part.name}` in a tuple, with one entry for each argument"
+            contract.breach("TypeError", problem, "wrap a single one too: `(x,)`")
+    gradients.check_tangents(contract, *parts)
+    primals = parts[0].value
     items = primals.items if type(primals) is Seq else None
-    return _linearised(
-        "jax.jvp", vm, args, Args(args.node, list(items or ()), star=None if items else UNKNOWN)
+    point = Args(args.node, list(items or ()), star=None if items else UNKNOWN)
+    run = _Linearised(
+        vm, "jax.jvp", args, point, flag(args, "has_aux", False) if len(args.positional) < 4 else None
     )
+    return run.with_output(run.push_forward(vm, args))
 
 
 @models("jax.vjp")
 def vjp(vm: Machine, args: Args) -> Value:
-    return _linearised("jax.vjp", vm, args, args.drop(1, *args.keywords))
+    run = _Linearised(vm, "jax.vjp", args, args.drop(1, *args.keywords), flag(args, "has_aux", False))
+    return run.with_output(Native(run.pull_back))
 
 
 @models("jax.linearize")
 def linearize(vm: Machine, args: Args) -> Value:
-    return _linearised("jax.linearize", vm, args, args.drop(1, *args.keywords))
+    run = _Linearised(vm, "jax.linearize", args, args.drop(1, *args.keywords), flag(args, "has_aux", False))
+    return run.with_output(Native(run.push_forward))
 
 
 @models("jax.test_util.check_grads")

@@ -20,17 +20,28 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.jax import escapes, keys, metadata, recompilation, staleness, user_equality
+from jaxstatic_lint.libraries.jax import (
+    donation,
+    escapes,
+    keys,
+    metadata,
+    recompilation,
+    sharding,
+    staleness,
+    user_equality,
+)
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import is_loose
 from jaxstatic_lint.tracing.arrays import LEAF, Array
 from jaxstatic_lint.tracing.boundary import Boundary, refined
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.donated import ANY_DONATED
 from jaxstatic_lint.tracing.hashing import unhashable_part
 from jaxstatic_lint.tracing.marking_events import StaticUndeclared
 from jaxstatic_lint.tracing.markings import Marking
 from jaxstatic_lint.tracing.parameter_uses import data_use
 from jaxstatic_lint.tracing.provenance import Root
+from jaxstatic_lint.tracing.shape_structs import as_structs
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
 STATIC_ERRORS = ("ValueError", "TypeError")
@@ -53,21 +64,27 @@ class Jit(Transformed):
         names = options.get(None, "static_argnames") if self.takes_names else None
         signature = function.signature(vm)
         self.marking = Marking(options.get(*self.numbers_option), names, signature, self.reads_signature)
+        numbers, names = (options.get(None, option) for option in ("donate_argnums", "donate_argnames"))
+        self.donated = Marking(numbers, names, signature, True)
 
     def validate(self, vm: Machine) -> None:
         if not self.reads_signature:
             return
-        numbers, names = (self.options.get(None, option) for option in ("donate_argnums", "donate_argnames"))
-        donated = Marking(numbers, names, self.marking.signature, True)
+        for problem, marking in self.donated.problems():
+            vm.emit(
+                events.InvalidMarking(self.applied, ("ValueError",), self, problem, marking, None, "donate")
+            )
         for problem, marking in self.marking.problems():
             raises = ("TypeError",) if problem.startswith("not-a-") else ("ValueError",)
             vm.emit(events.InvalidMarking(self.applied, raises, self, problem, marking))
             self.marking.is_known = False
-        for marking in sorted(self.marking.parameters() & donated.parameters(), key=str)[:1]:
+        for marking in sorted(self.marking.parameters() & self.donated.parameters(), key=str)[:1]:
             vm.emit(events.InvalidMarking(self.applied, ("ValueError",), self, "donated", marking))
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
-        if name in ("lower", "trace", "eval_shape"):
+        if name == "eval_shape":
+            return Native(partial(_result_structs, self))
+        if name in ("lower", "trace"):
             return Native(partial(_trace_only, self))
         if name in ("clear_cache", "_clear_cache"):
             return vm.library.lookup("jax.clear_caches")
@@ -85,10 +102,20 @@ class Jit(Transformed):
             recompilation.check_call(vm, self, boundary)
             staleness.check_call(vm, boundary.trace)
             metadata.check_call(vm, self, boundary)
+        return self.trace(boundary)
+
+    def trace(self, boundary: Boundary) -> Value:
+        vm, args = boundary.vm, boundary.args
         inner = args.map(partial(self.argument, boundary))
         if args.star is UNKNOWN and self.reads_signature and self.marking.is_clear_from(len(args.positional)):
             inner.star = boundary.traced(len(args.positional), UNKNOWN)
-        return self.result(boundary, boundary.run(inner))
+        result = boundary.run(inner)
+        if self.name == "jax.jit":
+            is_all_dynamic = self.marking.is_known and not self.marking.parameters()
+            sharding.check_jit_shardings(boundary, self.options, result, is_all_dynamic)
+            if not vm.context.traces and (self.donated.parameters() or ANY_DONATED in vm.notes.path.cells):
+                donation.check_call(boundary, self.donated, inner, result)
+        return self.result(boundary, result)
 
     def is_static(self, slot: Slot, args: Args) -> bool | None:
         signature = self.marking.signature
@@ -122,13 +149,17 @@ class Jit(Transformed):
         return boundary.leave(result, only_arrays=not self.name.startswith("jax."))
 
 
-def _trace_only(jit: Transformed, vm: Machine, args: Args) -> Value:
+def _result_structs(jit: Transformed, vm: Machine, args: Args) -> Value:
     loops, vm.loops = vm.loops, ()
     try:
         with keys.without_draws(vm):
-            jit.call(vm, args)
+            return as_structs(vm, jit.call(vm, args), args.node)
     finally:
         vm.loops = loops
+
+
+def _trace_only(jit: Transformed, vm: Machine, args: Args) -> Value:
+    _result_structs(jit, vm, args)
     return UNKNOWN
 
 
@@ -179,7 +210,6 @@ class Wrapper(Jit):
         self.marking.is_known &= not any(self.marking.problems())
 
 
-@transform("jax.pmap")
 class Pmap(Jit):
     numbers_option = (None, "static_broadcasted_argnums")
     takes_names = reads_signature = keeps_shapes = False
@@ -237,8 +267,8 @@ class MakeJaxpr(Jit):
 def eval_shape(vm: Machine, args: Args) -> Value:
     function, operands = args.at(0, "fun"), args.drop(1, "fun")
     if type(function) is Jit and function.name.startswith("jax."):
-        return _trace_only(function, vm, operands)
+        return _result_structs(function, vm, operands)
     boundary = Boundary(vm, "jax.eval_shape", function, operands, stages=True)
     with keys.without_draws(vm):
-        boundary.run(operands.map(boundary.traced))
-    return boundary.leave(UNKNOWN, only_arrays=True)
+        result = boundary.run(operands.map(boundary.traced))
+    return as_structs(vm, boundary.leave(result), args.node)

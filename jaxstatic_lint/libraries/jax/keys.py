@@ -112,6 +112,8 @@ def note_draw(vm: Machine, name: str, args: Args) -> None:
 def without_draws(vm: Machine) -> Iterator[None]:
     """For code that is traced and not run."""
     path, vm.notes.path = vm.notes.path, Cells(vm.heap.clock)
+    # Settings, which are filed under plain names, still hold.
+    vm.notes.path.cells.update({key: value for key, value in path.cells.items() if type(key) is str})
     try:
         yield
     finally:

@@ -27,7 +27,11 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, NOT_NONE, Array
+from jaxstatic_lint.tracing.breaches import Contract, TreeMismatch, WrongCallback, counted
+from jaxstatic_lint.tracing.callbacks import check_callback
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts.axes import Part
+from jaxstatic_lint.tracing.contracts.trees import check_same_structure
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.structure import (
@@ -114,6 +118,12 @@ def _map_unknown(vm: Machine, apply: Apply, trees: list[Value], node: ast.AST) -
     return map_leaves(vm, first, change, node)
 
 
+def _part(vm: Machine, args: Args, position: int, tree: Tree) -> Part:
+    written = args.node_of(position)
+    name = ast.unparse(written) if isinstance(written, ast.Name | ast.Attribute) else f"tree{position}"
+    return Part(tree.value, name, None if written is args.node else vm.site(written))
+
+
 def _map(vm: Machine, args: Args, leading: list[Value]) -> Value:
     vm.frame.may_exit = True
     function, node = args.at(0, "f"), args.node
@@ -122,6 +132,19 @@ def _map(vm: Machine, args: Args, leading: list[Value]) -> Value:
     first, *rest = args.positional[1:] or [args.at(None, "tree")]
     is_leaf = leaf_test(vm, args.get(None, "is_leaf"), node)
     trees = [flatten(vm, first, node, is_leaf), *(flatten(vm, tree, node) for tree in rest)]
+
+    name = "jax.tree.map_with_path" if leading else "jax.tree.map"
+    contract, callback = Contract(vm, name, node, TreeMismatch), Contract(vm, name, node, WrongCallback)
+    parts = (
+        [(_part(vm, args, position, tree), tree) for position, tree in enumerate(trees, 1)] if rest else []
+    )
+    for other in parts[1:]:
+        check_same_structure(contract, parts[0], other)
+    if any(trees[0].leaves()):
+        passes = f"{'the path and ' * len(leading)}one leaf of each tree"
+        check_callback(callback, function, Args(node, [*leading, first, *rest]), passes)
+    if contract.is_broken or callback.is_broken:
+        return UNKNOWN
 
     def apply(leaves: list[Value]) -> Value:
         return function.call(vm, Args(node, leading + leaves))
@@ -158,10 +181,17 @@ class TreeDef(Value):
         if not self.tree.is_known:
             return UNKNOWN
         count = sum(1 for _ in self.tree.ends())
-        content = content_of(vm, leaves, node, count)
+        content = content_of(vm, leaves, node)
         if isinstance(content, Many):
             return map_ends(vm, self.tree, partial(_one_of, content.element), node)
-        return unflatten(vm, self.tree, content, node) if len(content) == count else UNKNOWN
+        if len(content) == count:
+            return unflatten(vm, self.tree, content, node)
+        Contract(vm, "jax.tree.unflatten", node, TreeMismatch).breach(
+            "ValueError",
+            f"gets {counted(len(content), 'leaf', 'leaves')} for a structure that has {count}",
+            "give one value for each leaf of the tree that was flattened; `None` is no leaf",
+        )
+        return UNKNOWN
 
 
 def _one_of(element: Value, path: Path, end: Tree) -> Value:

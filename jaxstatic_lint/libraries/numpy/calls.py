@@ -35,6 +35,7 @@ from jaxstatic_lint.tracing.arrays import (
 )
 from jaxstatic_lint.tracing.aval import SCALAR, SOME_AXES, VECTOR, Aval
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.donated import note_use
 from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import answers_for
 from jaxstatic_lint.tracing.sizes import as_shape, product
@@ -85,6 +86,8 @@ def _reject(
     elif isinstance(value, Array) and value.trace is not None and value.is_usable(vm, node):
         if value.roots or raises[0] == events.ARRAY_ERROR:
             value.needed(vm, node, raises, "conversion", name)
+    elif isinstance(value, Array):
+        note_use(vm, value, node)
     elif isinstance(value, Ref) and value.operand is not None:
         value.misused(vm, node, "NumPy")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from difflib import get_close_matches
 
-from jaxstatic_lint.engine import BoundMethod
+from jaxstatic_lint.engine import BoundMethod, Signature, Slot
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.rules.advice.parameters import is_only_data, is_used_as_array
@@ -21,7 +21,9 @@ def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
     signature = jitted.marking.signature if isinstance(jitted, Jit) else None
     function, word = named(jitted.source_function), quoted(str(marking))
     draft = Draft(event.site, "", "marked here", "", raising=[event.call or jitted.wrapped, event.site])
-    if event.problem == "donated":
+    if event.option == "donate" and signature is not None:
+        _explain_donation(draft, marking, signature, function)
+    elif event.problem == "donated":
         draft.message = f"{word} of {function} is both static and donated"
         draft.help = "remove it from one of the two: only arrays can be donated, and they cannot be static"
     elif event.problem == "not-passed" and event.call is not None:
@@ -61,6 +63,23 @@ def check(event: InvalidMarking, surroundings: Surroundings) -> Draft | None:
             jitted,
         )
     return draft
+
+
+def _explain_donation(draft: Draft, marking: Slot, signature: Signature, function: str) -> None:
+    if isinstance(marking, int):
+        draft.message = f"`donate_argnums` has `{marking}`, but {function} has no such position"
+        positions = ", ".join(f"{index} is `{p.name}`" for index, p in enumerate(signature.positional))
+        draft.help = positions or "remove it"
+        return
+    names = [parameter.name for parameter in signature.parameters if parameter.by_keyword]
+    close = get_close_matches(marking, names, 1)
+    draft.message = f"`donate_argnames` names {quoted(marking)}, which {function} does not take by name"
+    listed = ", ".join(f"`{name}`" for name in names)
+    draft.help = (
+        f"did you mean `{close[0]}`?"
+        if close
+        else f"remove the name{f', or use one of {listed}' * bool(names)}"
+    )
 
 
 def _takes_array(jitted: Transformed, name: str, surroundings: Surroundings) -> bool:

@@ -1,0 +1,1 @@
+"""JXS7xx: the contracts of transforms."""

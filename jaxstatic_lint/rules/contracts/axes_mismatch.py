@@ -1,0 +1,12 @@
+"""JXS703: axes or partition specs do not fit the arguments, the results or the mesh."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.rules.contracts.explaining import explained
+from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.tracing.breaches import AxesMismatch
+
+
+@rule("JXS703", AxesMismatch)
+def check(event: AxesMismatch, surroundings: Surroundings) -> Draft | None:
+    return explained(event, "the axes do not fit")

@@ -1,0 +1,12 @@
+"""JXS705: trees that must match do not."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.rules.contracts.explaining import explained
+from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
+from jaxstatic_lint.tracing.breaches import TreeMismatch
+
+
+@rule("JXS705", TreeMismatch)
+def check(event: TreeMismatch, surroundings: Surroundings) -> Draft | None:
+    return explained(event, "the trees differ")

@@ -1,0 +1,103 @@
+"""What the rules of `custom_jvp` and `custom_vjp` must take and return."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from jaxstatic_lint.engine import UNKNOWN, Args, Value
+from jaxstatic_lint.tracing.breaches import Contract, Side, counted
+from jaxstatic_lint.tracing.callbacks import check_callback, return_site, title
+from jaxstatic_lint.tracing.contracts.axes import Part
+from jaxstatic_lint.tracing.contracts.likeness import (
+    as_pair,
+    clash,
+    describe,
+    dtypes_differ,
+    leaf_clash,
+    place,
+)
+from jaxstatic_lint.tracing.operands import aval_of
+from jaxstatic_lint.tracing.structure import flatten, paired_leaves
+
+
+class RuleRun:
+    """One call of a rule. `passes` says in words what it is given."""
+
+    def __init__(self, contract: Contract, rule: Value, role: str, args: Args, passes: str) -> None:
+        vm = contract.vm
+        self.contract = contract
+        self.name = title(rule, role)
+        check_callback(contract, rule, args, passes)
+        self.result = rule.call(vm, args)
+        self.site = return_site(vm, rule, vm.site(contract.node))
+        self.tree = flatten(vm, self.result, contract.node)
+
+    def pair(self, wanted: str) -> tuple[Value, Value]:
+        pair = as_pair(self.tree, takes_named=True)
+        if pair is False:
+            what = describe(self.contract.vm, self.tree)
+            self.contract.breach(
+                "TypeError",
+                f"needs a pair `{wanted}` from {self.name}, which returns {what}",
+                "return the function's own output first, and the rest as one value after it",
+                Side("returned here", self.site, (), what),
+            )
+        return pair or (UNKNOWN, UNKNOWN)
+
+    def check_output(self, output: Value, expected: Part) -> None:
+        """The rule's output stands in for that of the function, where JAX has traced that too."""
+        vm, node = self.contract.vm, self.contract.node
+        if found := clash(vm, flatten(vm, output, node), flatten(vm, expected.value, node)):
+            leaf = place("output", found.path)
+            self.contract.breach(
+                "TypeError",
+                f"gets {leaf} as {found.first} from {self.name}, but as {found.second} from {expected.name}",
+                "the first of the rule's two results must be just what the function returns",
+                Side("returned here", self.site, (0, *found.path), f"the rule gives {found.first}"),
+                Side("returned here", expected.site, found.path, f"the function gives {found.second}"),
+                sizes=found.sizes,
+            )
+
+    def check_tangent(self, output: Value, tangent: Value) -> None:
+        vm, node = self.contract.vm, self.contract.node
+        trees = flatten(vm, output, node), flatten(vm, tangent, node)
+        if found := clash(
+            vm, *trees, lambda path, one, other: one.kind == "float" and dtypes_differ(path, one, other)
+        ):
+            self.contract.breach(
+                "TypeError",
+                f"gets {place('output', found.path)} as {found.first} from {self.name}, "
+                f"but its tangent as {found.second}",
+                "give the tangent the structure, shape and dtype of the output",
+                Side("returned here", self.site, (1, *found.path), f"the tangent is {found.second}"),
+                sizes=found.sizes,
+            )
+
+    def check_cotangents(self, inputs: Sequence[Part]) -> None:
+        vm, node, tree = self.contract.vm, self.contract.node, self.tree
+        if tree.kind in ("unknown", "class"):
+            return
+        if tree.kind not in ("tuple", "list") or len(tree.children) != len(inputs):
+            what, names = describe(vm, tree), ", ".join(part.title for part in inputs)
+            self.contract.breach(
+                "TypeError",
+                f"needs a tuple of {counted(len(inputs), 'cotangent')} from {self.name}, but gets {what}",
+                f"return one entry for each of {names}, or `None` for one with no gradient"
+                if len(inputs) != 1
+                else "wrap the one cotangent in a tuple: `return (grad,)`",
+                Side("returned here", self.site, (), what),
+            )
+            return
+        for position, (part, given) in enumerate(zip(inputs, tree.children, strict=True)):
+            for path, primal, cotangent in paired_leaves(flatten(vm, part.value, node), given):
+                is_float = aval_of(vm, primal).kind == "float"
+                if is_float and (found := leaf_clash(vm, path, primal, cotangent, None)):
+                    leaf = place(part.name, path)
+                    self.contract.breach(
+                        "ValueError",
+                        f"gets {found.second} from {self.name} as the cotangent of {leaf}, "
+                        f"which is {found.first}",
+                        "keep the order of the arguments, and sum over any axes that were broadcast",
+                        Side("returned here", self.site, (position, *path), found.second),
+                        sizes=found.sizes,
+                    )

@@ -1,0 +1,31 @@
+"""Trees that a function walks side by side."""
+
+from __future__ import annotations
+
+from jaxstatic_lint.engine import UNKNOWN
+from jaxstatic_lint.tracing.breaches import Contract
+from jaxstatic_lint.tracing.contracts.axes import Part
+from jaxstatic_lint.tracing.contracts.likeness import in_words
+from jaxstatic_lint.tracing.structure import Tree, difference
+
+
+def check_same_structure(contract: Contract, first: tuple[Part, Tree], other: tuple[Part, Tree]) -> None:
+    """As in `jax.tree.map`, where a leaf of the first tree may stand against any part of another."""
+    found = difference(first[1], other[1], is_prefix=True)
+    if found is None:
+        return
+    words = in_words(contract.vm, found)
+    one, two = (part.within(found.path, UNKNOWN) for part, _ in (first, other))
+    if found.first.kind == "none":
+        advice = "`None` is an empty tree: make it a leaf with `is_leaf=lambda x: x is None`"
+    elif found.second.kind == "leaf":
+        advice = "close over a value that goes with every leaf, or put the shallower tree first"
+    else:
+        advice = "build both trees the same way, or select the part of one that matches the other"
+    contract.breach(
+        "ValueError",
+        f"needs trees of one structure, but {one.title} is {words.first} and {two.title} is {words.second}",
+        advice,
+        one.side(words.first),
+        two.side(words.second),
+    )
