@@ -6,7 +6,13 @@ import ast
 from collections import defaultdict
 from contextlib import suppress
 
-from jaxstatic_lint.analysis.made_up_calls import Defined, MadeUpCalls, first_of_each, first_wrappings
+from jaxstatic_lint.analysis.made_up_calls import (
+    PROGRAM_BUDGET,
+    Defined,
+    MadeUpCalls,
+    first_of_each,
+    first_wrappings,
+)
 from jaxstatic_lint.engine import Class, Event, Function, Module, Raised, run_block
 from jaxstatic_lint.tracing.context import Machine, Wrapping
 from jaxstatic_lint.tracing.transformed import Transformed
@@ -42,7 +48,7 @@ class Explorer:
         vm.alternative = self.loaded.alternative
         with suppress(Raised):
             for statement in (statement for block in self.module.main_blocks for statement in block.body):
-                vm.allow()
+                vm.allow(PROGRAM_BUDGET)
                 run_block(vm, [statement])
         vm.notes.path = fresh
 

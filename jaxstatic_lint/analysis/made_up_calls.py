@@ -46,6 +46,8 @@ from jaxstatic_lint.tracing.context import Machine, Wrapping
 from jaxstatic_lint.tracing.transformed import Transformed
 
 MAX_NESTING = 6
+#: A script's `main` runs the whole program in one statement, with real values.
+PROGRAM_BUDGET = 3 * STEP_BUDGET
 #: With made-up arguments, deep calls find little that their own entry points do not.
 FUNCTION_STEP_BUDGET = 200
 #: For each transform that such a function applies itself.
@@ -112,7 +114,8 @@ class MadeUpCalls:
     ) -> Value:
         vm = self.vm
         context, is_own = vm.context, self._is_own(entry, node)
-        budget = STEP_BUDGET if entry.is_program or entry.kind != "function" else FUNCTION_STEP_BUDGET
+        budget = FUNCTION_STEP_BUDGET if entry.kind == "function" else STEP_BUDGET
+        budget = PROGRAM_BUDGET if entry.is_program else budget
         budget = max(budget, OWN_TRANSFORM_BUDGET // 2 * entry.is_thorough)
         entry.extension = OWN_TRANSFORM_BUDGET if is_own else 0
         if is_test_file(self.source.path) and not entry.is_program:

@@ -67,7 +67,10 @@ class Transformed(CallableValue):
     def call(self, vm: Machine, args: Args) -> Value:
         if (vm.alternative is None and not args.is_open) or vm.catching:
             vm.notes.called.add(self)
-        return self.run(vm, args) if vm.spend() else UNKNOWN
+        if vm.spend():
+            return self.run(vm, args)
+        vm.give_up(args.node, "budget", self.name)
+        return UNKNOWN
 
     def signature(self, vm: Machine) -> Signature | None:
         return self.function.signature(vm) if vm.spend() else None

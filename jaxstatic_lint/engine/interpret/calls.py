@@ -18,21 +18,13 @@ from jaxstatic_lint.syntax import outline
 
 MAX_DEPTH = 60
 MAX_REENTRIES = 3
-#: Each call that an entry point makes itself gets this part of its budget, whatever the others have spent.
-LEAST_SHARE = 16
 #: A function of more statements is worth following only with something known about its arguments.
 SHORT_FUNCTION = 8
-#: Calls down to this depth share the reserve.
-RESERVE_DEPTH = 4
 
 
 def run_function(vm: Machine, function: Function, args: Args) -> Value:
     if _would_tell_nothing(vm, function, args):
         return UNKNOWN
-    if vm.steps <= 0 and vm.depth <= RESERVE_DEPTH:
-        # One heavy call must not silence those that follow it.
-        vm.reserve //= 2
-        vm.steps = max(vm.reserve, vm.budget // LEAST_SHARE if vm.depth <= 1 and not vm.loops else 0)
     if vm.steps <= 0 or vm.depth >= MAX_DEPTH:
         vm.give_up(args.node, "budget" if vm.steps <= 0 else "depth", function.qualname)
         return _not_followed(vm, args)

@@ -29,6 +29,8 @@ def run_block(vm: Machine, body: list[ast.stmt]) -> Exit | None:
             # A docstring must not bring the end of the budget nearer.
             continue
         vm.steps -= 1
+        if vm.steps <= 0:
+            vm.draw_on_reserve()
         frame.statement = statement
         runner = RUNNERS.get(type(statement))
         if runner is not None and (leaving := runner(vm, statement)) is not None:

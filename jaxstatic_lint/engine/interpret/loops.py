@@ -135,7 +135,8 @@ def _grew(before: Seq | Dict, after: Seq | Dict) -> bool:
 def _can_repeat(vm: Machine, steps_before: int) -> bool:
     """Whether another iteration is worth its cost. A program's own loops always are, for their warnings."""
     is_cheap = steps_before - vm.steps <= COSTLY_ITERATION
-    return vm.steps > 0 and (is_cheap or (vm.entry.is_program and not vm.context.traces))
+    is_wanted = (vm.entry.is_program or vm.entry.is_thorough) and vm.context.began is None
+    return (is_wanted and vm.depth <= 1 and len(vm.loops) <= 1) or (vm.steps > 0 and (is_cheap or is_wanted))
 
 
 def _unroll(vm: Machine, items: tuple[Value, ...], iteration: Callable[[Value], bool]) -> bool:

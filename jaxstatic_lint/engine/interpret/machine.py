@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 #: A step is about one statement.
 STEP_BUDGET = 6000
+#: Each statement of an entry point gets this part of its budget, whatever the others have spent.
+LEAST_SHARE = 16
+#: Statements down to this depth of calls share the reserve.
+RESERVE_DEPTH = 4
 
 
 class Mode(Protocol):
@@ -57,7 +61,7 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         self.depth = 0
         self.budget = 0
         self.is_peeking = False
-        #: Steps for the calls that follow one which used up the budget.
+        #: Steps for what follows a call that used up the budget.
         self.reserve = 0
         self.catching: tuple[frozenset[str], ...] = ()
         self.loops: tuple[Loop, ...] = ()
@@ -79,6 +83,13 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
     def allow(self, steps: int = STEP_BUDGET) -> None:
         """Start a piece of work with a budget of its own."""
         self.steps = self.reserve = self.budget = steps
+
+    def draw_on_reserve(self) -> None:
+        """The budget is spent. One heavy call must not silence the statements that follow it."""
+        if self.depth <= RESERVE_DEPTH:
+            self.reserve //= 2
+            is_own = self.depth <= 1 and len(self.loops) <= 1
+            self.steps = max(self.reserve, self.budget // LEAST_SHARE * is_own)
 
     def extend_budget(self) -> None:
         """The entry point begins work that no other entry point will do."""
