@@ -26,9 +26,9 @@ from jaxstatic_lint.libraries.flax.classes import is_real_run, reject
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, foreign_trace, has_own_defaults
 from jaxstatic_lint.libraries.jax import keys
-from jaxstatic_lint.libraries.jax.batching import ShardMap
 from jaxstatic_lint.libraries.jax.differentiation import Grad
 from jaxstatic_lint.libraries.jax.jit import Checkpoint, Jit, Pmap
+from jaxstatic_lint.libraries.jax.parallel import ShardMap
 from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive, shape_of
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
