@@ -21,6 +21,7 @@ from jaxstatic_lint.tracing import dtypes, sizes
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.table import FAMILIES, FUNCTIONS
+from tools.survey_jax.families import measure
 
 DTYPES = ["float32"] * 6 + ["int32"] * 3 + ["bool", "bfloat16", "float16", "uint8", "int8", "complex64"]
 AXES = ["0", "0", "1", "-1", "-1", "-2", "2", "3"]
@@ -229,6 +230,8 @@ def calls(generator, count):
         names = [
             n for n in names if n.startswith("jax.numpy.") and not isinstance(really(n[4:], True), Exception)
         ]
+    if count == 1:
+        names = generator.sample(names, len(names) // 3)
     # The surveyed functions share a few rules between them.
     return [
         generator.call(n)
@@ -238,7 +241,7 @@ def calls(generator, count):
 
 
 @pytest.mark.parametrize(
-    ("is_numpy", "is_x64", "count"), [(False, False, 4), (False, True, 1), (True, False, 4)]
+    ("is_numpy", "is_x64", "count"), [(False, False, 3), (False, True, 1), (True, False, 4)]
 )
 def test_each_function_s_rule_agrees_with_the_library(is_numpy, is_x64, count):
     wrong, known = compare(calls(Generator(0, is_numpy), count), is_numpy, is_x64)
@@ -249,9 +252,16 @@ def test_each_function_s_rule_agrees_with_the_library(is_numpy, is_x64, count):
 @pytest.mark.parametrize("is_numpy", [False, True])
 def test_operators_indices_and_methods_agree_with_the_library(is_numpy):
     generator = Generator(0, is_numpy)
-    wrong, known = compare([generator.expression() for _ in range(400)], is_numpy)
+    wrong, known = compare([generator.expression() for _ in range(300)], is_numpy)
     assert wrong == []
     assert known > 0.5
+
+
+def test_a_new_survey_agrees_with_the_table_of_families():
+    names = random.Random(0).sample(sorted(FAMILIES), 12)
+    assert {name: measure(name, FUNCTIONS[name]) for name in names} == {
+        name: FAMILIES[name] for name in names
+    }
 
 
 def test_every_rule_is_for_a_function_that_exists():

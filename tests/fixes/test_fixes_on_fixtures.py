@@ -10,7 +10,18 @@ from fixture_files import Fixture, all_fixtures
 from jaxstatic_lint import check_paths
 from jaxstatic_lint.frontends.cli import main
 
-FIXABLE_RULES = {"JXS101", "JXS102", "JXS103", "JXS104", "JXS105", "JXS201", "JXS301", "JXS401", "JXS501"}
+FIXABLE_RULES = {
+    "JXS803",
+    "JXS101",
+    "JXS102",
+    "JXS103",
+    "JXS104",
+    "JXS105",
+    "JXS201",
+    "JXS301",
+    "JXS401",
+    "JXS501",
+}
 
 
 @pytest.fixture
