@@ -5,11 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Dict, Entries, Seq, Slot, Value, kind_of
-from jaxstatic_lint.libraries.flax.classes import is_real_run, reject
 from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
 from jaxstatic_lint.tracing.boundary import Boundary
+from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.sizes import Size, spelt
@@ -26,15 +25,11 @@ class Mapping:
     def __init__(self, boundary: Boundary, size: Value | None = None) -> None:
         self.boundary = boundary
         self.size: Size = SIZE if size is None or kind_of(size) != "int" else sizes.as_size(size)
-        self._has_failed = False
+        self.contract = Contract(boundary.vm, boundary.trace.name, boundary.args.node, AxesMismatch)
 
     def refuse(self, problem: str, advice: str, raises: str = "ValueError") -> None:
-        boundary = self.boundary
-        if not self._has_failed and not boundary.is_assumed and is_real_run(boundary.vm):
-            reject(
-                boundary.vm, boundary.args.node, raises, f"`{boundary.trace.short_name}` {problem}", advice
-            )
-        self._has_failed = True
+        if not self.boundary.is_assumed:
+            self.contract.breach(raises, problem, advice)
 
     def axes_of(self, axes: Value, count: int | None) -> list[Value]:
         """An entry of `in_axes` for each of `count` arguments."""
@@ -109,21 +104,6 @@ class Mapping:
 
     def _with_axis(self, axis: int | None, aval: Aval) -> Aval:
         count = len(aval.sizes) + 1
-        if axis is None or self._has_failed or not -count <= axis < count or aval.is_open:
-            return aval.with_shape_of(ANY_AVAL if axis is None else Aval((SIZE,), True))
+        if axis is None or self.contract.is_broken or not -count <= axis < count or aval.is_open:
+            return aval.with_shape_of(ANY_AVAL if axis is None or self.contract.is_broken else SOME_AXES)
         return aval.with_shape((*aval.sizes[: axis % count], self.size, *aval.sizes[axis % count :]))
-
-    # Carries
-
-    def refuse_carry(self, problem: str, advice: str, raises: str) -> None:
-        self.refuse(problem, advice, raises)
-
-    @staticmethod
-    def is_no_pair(result: Value) -> bool:
-        """Whether it is an array that cannot be unpacked into two."""
-        if not isinstance(result, Array) or not result.is_one_array or result.aval.is_open:
-            return False
-        return not result.aval.sizes or sizes.number(result.aval.sizes[0]) not in (2, None)
-
-    def check_carry(self, before: Value, after: Value) -> None:
-        pass

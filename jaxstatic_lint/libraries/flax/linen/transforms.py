@@ -27,7 +27,7 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.flax.axes import Mapping, unknown_data
+from jaxstatic_lint.libraries.flax.axes import Mapping
 from jaxstatic_lint.libraries.flax.classes import CLASSES, Method, Parameters, is_real_run, reject
 from jaxstatic_lint.libraries.flax.linen import binding
 from jaxstatic_lint.libraries.flax.linen.modules import LINEN
@@ -35,6 +35,7 @@ from jaxstatic_lint.libraries.flax.linen.scopes import OPEN, Filter, Lift, any_o
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts.carries import Carry
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
 
@@ -162,34 +163,22 @@ class _LiftedMap(Transformed):
         if is_scan and count == 0 and args.star is None and is_absent(self.given["length"]):
             mapping.refuse("has nothing to scan over, and no `length`", "pass `length=`")
 
+        raises = "TypeError ValueError"
+        carry = Carry(boundary, 1, args.at(1), boundary.argument(1), raises) if is_scan else None
+
         def argument(slot: Slot, value: Value) -> Value:
             if slot == 0 or binding.is_module(value) or isinstance(slot, str):
                 return value if type(value) is Instance else UNKNOWN
-            if slot < first:
-                return boundary.traced(slot, value, reports=False)
+            if carry is not None and slot == 1:
+                return carry.traced
             axis = axes[slot - first]
             return mapping.enter(slot, value, NONE if _is_broadcast(axis) else axis)
 
-        inner = args.map(argument)
-        result = boundary.run(inner)
-        if not is_scan:
-            return mapping.leave(result, self.given["out_axes"])
-        if type(result) is Seq and result.items is not None and len(result.items) == 2:
-            mapping.check_carry(inner.at(1), result.items[0])
-            return vm.new_tuple(
-                boundary.leave(result.items[0]), mapping.leave(result.items[1], self.given["out_axes"])
-            )
-        if (
-            is_absent(result)
-            or (type(result) is Seq and result.items is not None)
-            or mapping.is_no_pair(result)
-        ):
-            mapping.refuse_carry(
-                "needs a pair of the carry and an output from its body",
-                "return `carry, None`",
-                "ValueError TypeError",
-            )
-        return vm.new_tuple(boundary.leave(unknown_data(boundary, inner.at(1))), boundary.leave(UNKNOWN))
+        result, out_axes = boundary.run(args.map(argument)), self.given["out_axes"]
+        if carry is None:
+            return mapping.leave(result, out_axes)
+        last, outputs = carry.split(result)
+        return vm.new_tuple(boundary.leave(carry.settle(last, (0,))), mapping.leave(outputs, out_axes))
 
 
 def _is_broadcast(axis: Value) -> bool:

@@ -31,7 +31,9 @@ from jaxstatic_lint.libraries.jax.jit import Checkpoint, Jit, Pmap
 from jaxstatic_lint.libraries.jax.parallel import ShardMap
 from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive, shape_of
 from jaxstatic_lint.tracing.boundary import Boundary
+from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts.carries import Carry
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.pytrees import Holder
@@ -189,40 +191,47 @@ class _Scan(_Lifted):
     def validate(self, vm: Machine) -> None:
         super().validate(vm)
         if {_has_carry(self.axes(vm, name)) for name in ("in_axes", "out_axes")} == {True, False}:
-            problem = "`nnx.Carry` is in only one of `in_axes` and `out_axes`"
-            reject(vm, self.applied.node, "ValueError", problem, "put it in both, or in neither")
+            problem = "has `nnx.Carry` in only one of `in_axes` and `out_axes`"
+            contract = Contract(vm, self.name, self.applied.node, AxesMismatch)
+            contract.breach("ValueError", problem, "put it in both, or in neither")
 
     def run(self, vm: Machine, args: Args) -> Value:
         ordered = _by_position(vm, self.function, args)
         boundary = Boundary(vm, self.name, self.function, ordered or args, stages=True, by=self)
         boundary.trace.reused = True
         mapping = Mapping(boundary, self.options.get(None, "length"))
-        carry: Value = UNKNOWN
+        out_axes = self.axes(vm, "out_axes")
         if ordered is None:
-            inner = args.map(lambda slot, value: unknown_data(boundary, value))
-        else:
-            axes = mapping.axes_of(self.axes(vm, "in_axes"), len(ordered.positional))
-            inner = ordered.map(lambda slot, value: self._argument(mapping, slot, value, axes[int(slot)]))
-            carry = next(
-                (value for value, axis in zip(inner.positional, axes, strict=True) if _is_carry(axis)),
-                UNKNOWN,
+            result = boundary.run(args.map(lambda slot, value: unknown_data(boundary, value)))
+            return self._result(mapping, None, result, out_axes)
+        axes = mapping.axes_of(self.axes(vm, "in_axes"), len(ordered.positional))
+        place = next((index for index, axis in enumerate(axes) if _is_carry(axis)), None)
+        carry = None
+        if place is not None:
+            carry = Carry(
+                boundary, place, ordered.at(place), boundary.argument(place), "TypeError ValueError"
             )
-        return self._result(mapping, carry, boundary.run(inner), self.axes(vm, "out_axes"))
+
+        def argument(slot: Slot, value: Value) -> Value:
+            return (
+                carry.traced
+                if carry and slot == place
+                else self._argument(mapping, slot, value, axes[int(slot)])
+            )
+
+        return self._result(mapping, carry, boundary.run(ordered.map(argument)), out_axes)
 
     def _argument(self, mapping: Mapping, slot: Slot, value: Value, axis: Value) -> Value:
         boundary = mapping.boundary
-        if _is_carry(axis):
-            return boundary.traced(slot, value, reports=False)
         if is_absent(axis) and _has_usual_mode(boundary.vm, self.options):
             # What is broadcast travels in JAX's carry.
             return boundary.traced(slot, value, reports=False)
         return mapping.enter(slot, value, axis)
 
-    def _result(self, mapping: Mapping, carry: Value, result: Value, axes: Value) -> Value:
+    def _result(self, mapping: Mapping, carry: Carry | None, result: Value, axes: Value) -> Value:
         boundary = mapping.boundary
         if _is_carry(axes):
-            mapping.check_carry(carry, result)
-            return boundary.leave(result)
+            return boundary.leave(carry.settle(result) if carry else result)
         if type(axes) is not Seq or axes.items is None or not _has_carry(axes):
             return mapping.leave(result, axes)
         if type(result) is Seq and result.items is not None and len(result.items) == len(axes.items):
@@ -231,7 +240,9 @@ class _Scan(_Lifted):
         if result.is_one_array or is_absent(result) or (type(result) is Seq and result.items is not None):
             problem = f"needs a tuple of {len(axes.items)} from its body, as `out_axes` says"
             advice = "return a value for each entry, or set `out_axes=nnx.Carry` for the carry alone"
-            mapping.refuse_carry(problem, advice, "AssertionError ValueError")
+            (carry.contract if carry else mapping.contract).breach(
+                "AssertionError ValueError", problem, advice
+            )
         return boundary.leave(UNKNOWN)
 
 
