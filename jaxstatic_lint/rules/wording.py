@@ -79,7 +79,7 @@ def origin(root: Root) -> str:
     name = parameter(root.name, root.slot)
     if root.kind == "static":
         return f"{name} is a static parameter of {traced_function(trace)}"
-    roles = _ROLES.get(kind, ())
+    roles = () if trace.name.startswith("flax.") else _ROLES.get(kind, ())
     if isinstance(root.slot, int) and root.slot < len(roles):
         return f"{name} is {roles[root.slot]} of `{shown(trace.name)}`, which is always traced"
     if kind in ("cond", "switch"):

@@ -10,6 +10,7 @@ from jaxstatic_lint.engine import UNKNOWN, Args, Class, Instance, Native, Value,
 from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import LibraryTree
+from jaxstatic_lint.tracing.library_events import ContractBroken
 from jaxstatic_lint.tracing.pytrees import BY_CONSTRUCTOR, Registration, register, replacer
 
 
@@ -75,7 +76,18 @@ def _struct_attribute(vm: Machine, instance: Instance, name: str, node: ast.AST)
     return replacer(instance) if name == "replace" else UNKNOWN
 
 
-STRUCT = Family("struct", as_struct, _struct_attribute)
+def _struct_assigned(vm: Machine, instance: Instance, name: str, value: Value, node: ast.AST) -> Value:
+    record = instance.cls.record
+    is_frozen = record is not None and record.hashing == "fields" and name in record.fields
+    # `object.__setattr__` gets round the check.
+    if is_frozen and isinstance(node, ast.Attribute) and not instance.assumed and vm.entry.is_program:
+        problem = f"the field `{name}` is assigned, but `{instance.cls.name}` is frozen"
+        advice = f"make a changed copy with `.replace({name}=...)`, and keep that"
+        vm.emit(ContractBroken(vm.site(node), ("FrozenInstanceError", "AttributeError"), problem, advice))
+    return value
+
+
+STRUCT = Family("struct", as_struct, _struct_attribute, on_assign=_struct_assigned)
 family(STRUCT)
 
 

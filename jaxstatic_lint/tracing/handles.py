@@ -45,15 +45,6 @@ class LibraryTree(Value):
         self.holds_function = False
 
 
-class State(Value):
-    """A library's mutable object, which a transform replaces with a copy."""
-
-    __slots__ = ("born",)
-
-    def __init__(self, born: int) -> None:
-        self.born = born
-
-
 def carries(kind: str, positional: str, *names: str) -> None:
     """Model the constructors with these dotted names, whose first parameters are `positional`."""
     HANDLERS.update(dict.fromkeys(names, lambda vm, args: Handle.of(vm, kind, args, positional)))

@@ -34,7 +34,7 @@ from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.outline import called_name
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import State, is_absent
+from jaxstatic_lint.tracing.handles import is_absent
 
 MAX_DEPTH = 6
 _REGISTERS = ("register_pytree", "register_dataclass", "register_static")
@@ -47,15 +47,14 @@ Change = Callable[[Value, int], Value]
 class Registration:
     """How a class is flattened: by its own functions, or else by its fields.
 
-    `static` names the static fields, if the fields do not say so themselves. `only_arrays`: every
-    other attribute is static. `reinitialises`: `__post_init__` runs on each rebuilt instance.
+    `static` names the static fields, if the fields do not say so themselves.
+    `reinitialises`: `__post_init__` runs on each rebuilt instance.
     The leaves come in the order of the fields, unless it `sorts_fields` or `data` lists them.
     """
 
     flatten: Value | None = None
     unflatten: Value | None = None
     static: frozenset[str] | None = None
-    only_arrays: bool = False
     reinitialises: bool = False
     sorts_fields: bool = False
     data: tuple[str, ...] = ()
@@ -206,12 +205,6 @@ def _rebuilt(
 
 
 def is_static_field(cls: Class, registration: Registration, name: str, value: Value) -> bool | None:
-    if registration.only_arrays:
-        if getattr(value, "is_numpy", False):
-            return None
-        if type(value) is Instance:
-            return False if value.cls.family == "nnx" else None if registration_of(value.cls) else True
-        return None if type(value) in (Seq, Dict) else not (value.is_array or isinstance(value, State))
     record = cls.record
     if record is None or name not in record.fields:
         return None

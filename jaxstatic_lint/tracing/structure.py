@@ -189,7 +189,7 @@ class _Flattener:
 
     def _by_fields(self, instance: Instance, registration: Registration, depth: int) -> Tree | None:
         cls = instance.cls
-        if cls.record is None or registration.only_arrays or registration.rebuild is not None:
+        if cls.record is None or registration.rebuild is not None:
             return None
         data, static = [], []
         for name in sorted(cls.record.fields) if registration.sorts_fields else cls.record.fields:

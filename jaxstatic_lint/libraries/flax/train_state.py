@@ -24,6 +24,7 @@ from jaxstatic_lint.engine import (
     operators,
     records,
 )
+from jaxstatic_lint.libraries.flax.classes import reject
 from jaxstatic_lint.libraries.optax.optimisers import apply_updates
 from jaxstatic_lint.tracing.annotations import LIBRARY_CLASSES
 from jaxstatic_lint.tracing.context import Machine
@@ -58,6 +59,9 @@ family(Family("train state", _define), TRAIN_STATE)
 
 def _create(vm: Machine, args: Args) -> Value:
     node = args.node
+    if len(args.positional) > 1:
+        advice = "write `create(apply_fn=..., params=..., tx=...)`"
+        return reject(vm, node, "TypeError", "`create` of a `TrainState` takes only keywords", advice)
     state = get_attribute(vm, args.at(None, "tx"), "init", node).call(
         vm, Args(node, [args.at(None, "params")])
     )
@@ -75,6 +79,9 @@ def _updater(vm: Machine, receiver: Args) -> Value:
 
     def apply_gradients(vm: Machine, args: Args) -> Value:
         node = args.node
+        if args.positional:
+            problem = "`apply_gradients` takes only keywords"
+            return reject(vm, node, "TypeError", problem, "write `apply_gradients(grads=grads)`")
         step, params, optimiser, old = (
             get_attribute(vm, state, name, node) for name in ("step", "params", "tx", "opt_state")
         )

@@ -22,7 +22,7 @@ def has_several_elements(value: Value) -> bool:
 
 def _static_fields(instance: Instance) -> list[tuple[str, Value]]:
     registration = registration_of(instance.cls)
-    if registration is None or registration.flatten is not None or registration.only_arrays:
+    if registration is None or registration.flatten is not None or registration.rebuild is not None:
         return []
     return [pair for pair in instance.cells.items() if is_static_field(instance.cls, registration, *pair)]
 

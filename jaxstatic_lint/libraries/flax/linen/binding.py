@@ -61,9 +61,11 @@ def _activations(vm: Machine) -> list[Activation]:
     return [entry for entry in vm.notes.running if isinstance(entry, Activation)]
 
 
-def _defining(vm: Machine, module: Instance) -> Activation | None:
-    """The outermost of the module's running methods that may define variables and submodules."""
-    return next((a for a in _activations(vm) if a.module is module and a.mode != "plain"), None)
+def _defining(vm: Machine, module: Instance) -> list[Activation]:
+    """The module's running methods that may define variables and submodules, outermost first."""
+    scope = binding_of(module)
+    methods = (entry for entry in _activations(vm) if entry.mode != "plain")
+    return [m for m in methods if m.module is module or (scope.run and binding_of(m.module) is scope)]
 
 
 @contextmanager
@@ -229,7 +231,8 @@ def may_define(vm: Machine, module: Instance, node: ast.AST, what: str, raises: 
 
 
 def reserve(vm: Machine, module: Instance, name: str | None, node: ast.AST) -> None:
-    method = _defining(vm, module)
+    # Flax forgets the names whenever a compact method ends.
+    method = next(reversed(_defining(vm, module)), None)
     if method is None or name is None or method.mode == "unsure" or binding_of(module).run is None:
         return
     if method.start.leads_surely_to_now(vm):
@@ -254,7 +257,11 @@ def on_made(vm: Machine, module: Instance, args: Args) -> Value:
 
 
 def _attach(vm: Machine, module: Instance, parent: Instance, args: Args) -> None:
-    binding, method, given = binding_of(parent), _defining(vm, parent), option(module, "name")
+    binding, method, given = (
+        binding_of(parent),
+        next(iter(_defining(vm, parent)), None),
+        option(module, "name"),
+    )
     name = text_of(given)
     if method is None and not _is_in_unknown_module(vm):
         may_define(vm, parent, args.node, f"the submodule `{module.cls.name}`", "AssignSubModuleError")

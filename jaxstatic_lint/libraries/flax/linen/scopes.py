@@ -162,6 +162,8 @@ class Lift:
     collections: Filter
     streams: Filter
     advice: tuple[str, str]
+    #: The module has run before, so its parameters may exist without the transform making them.
+    is_reused: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,7 +287,8 @@ class Binding(Value):
                 self.put(vm, "params", name, fresh)
             return fresh
         if self.run is not None and self.run.is_init and not isinstance(found, Array):
-            self.require_stream(vm, node, who, "params")
+            if not any(lift.is_reused for lift in self.lifts):
+                self.require_stream(vm, node, who, "params")
             return fresh
         if not isinstance(found, Array):
             return Array(vm.heap.clock, aval.with_dtype("")) if fresh.is_one_array else UNKNOWN

@@ -86,6 +86,7 @@ def _inside(vm: Machine, lift: Lift, args: Args, run: Callable[[Args], Value]) -
     scope = binding_of(module)
     scope.lose_track()
     if scope.run is not None:
+        lift = replace(lift, is_reused=binding.IS_SET_UP in module.cells)
         module = binding.bound_copy(vm, module, replace(scope, lifts=(*scope.lifts, lift)))
     with binding.running(vm, module, "unsure", args.node):
         return run(args.drop(1).prepend([module]))

@@ -21,23 +21,21 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.flax import layer_shapes
 from jaxstatic_lint.libraries.flax.classes import Body, option
+from jaxstatic_lint.libraries.flax.nnx.graph import MEMBERS
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class, unmarked
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
 
-#: The plain list or dict that holds the members.
-_MEMBERS = "<members>"
-
 
 def _forward(name: str, vm: Machine, container: Instance, args: Args) -> Value:
     given = args if args.is_open else args.map(lambda slot, value: unmarked(value))
-    return get_attribute(vm, option(container, _MEMBERS), name, args.node).call(vm, given)
+    return get_attribute(vm, option(container, MEMBERS), name, args.node).call(vm, given)
 
 
 def _item(vm: Machine, container: Instance, args: Args) -> Value:
-    members, key = option(container, _MEMBERS), args.at(0)
+    members, key = option(container, MEMBERS), args.at(0)
     if type(members) is Seq and isinstance(key, Array) and key.roots and key.is_usable(vm, args.node):
         key.needed(vm, getattr(args.node, "slice", args.node), ("TypeError",), "conversion", "index")
         return UNKNOWN
@@ -45,7 +43,7 @@ def _item(vm: Machine, container: Instance, args: Args) -> Value:
 
 
 def _set_item(vm: Machine, container: Instance, args: Args) -> Value:
-    set_item(vm, option(container, _MEMBERS), args.at(0), unmarked(args.at(1)), args.node)
+    set_item(vm, option(container, MEMBERS), args.at(0), unmarked(args.at(1)), args.node)
     return NONE
 
 
@@ -57,24 +55,24 @@ def _fill_list(vm: Machine, container: Instance, args: Args) -> Value:
         if isinstance(content, Many)
         else tuple(map(unmarked, content))
     )
-    vm.heap.write(container, _MEMBERS, Seq(vm.heap.clock, "list", known))
+    vm.heap.write(container, MEMBERS, Seq(vm.heap.clock, "list", known))
     return NONE
 
 
 def _fill_dict(vm: Machine, container: Instance, args: Args) -> Value:
-    vm.heap.write(container, _MEMBERS, vm.library.lookup("builtins.dict").call(vm, args))
+    vm.heap.write(container, MEMBERS, vm.library.lookup("builtins.dict").call(vm, args))
     return NONE
 
 
 def _dict_attribute(vm: Machine, container: Instance, name: str, node: ast.AST) -> Value:
-    return get_item(vm, option(container, _MEMBERS), Const(name), node)
+    return get_item(vm, option(container, MEMBERS), Const(name), node)
 
 
 _SHARED: dict[str, Body] = {
     "__getitem__": _item,
     "__setitem__": _set_item,
-    "__iter__": lambda vm, container, args: option(container, _MEMBERS),
-    "__len__": lambda vm, container, args: option(container, _MEMBERS).length(),
+    "__iter__": lambda vm, container, args: option(container, MEMBERS),
+    "__len__": lambda vm, container, args: option(container, MEMBERS).length(),
 }
 
 
@@ -92,7 +90,7 @@ node_class(
 
 def _stages(sequence: Instance) -> Value:
     stages = option(sequence, "layers")
-    return option(stages, _MEMBERS) if type(stages) is Instance else stages
+    return option(stages, MEMBERS) if type(stages) is Instance else stages
 
 
 def _fill_sequence(vm: Machine, sequence: Instance, args: Args) -> Value:

@@ -13,6 +13,8 @@ from jaxstatic_lint.tracing.pytrees import Holder, Registration, registration_of
 
 #: With an attribute's name after it, this cell says that the attribute is data whatever it holds.
 DATA_MARK = ".data "
+#: The cell of `nnx.List` or `nnx.Dict` that holds the plain container.
+MEMBERS = "<members>"
 ORIGIN = ".origin"
 _MAX_NODES = 400
 _MAX_DEPTH = 40

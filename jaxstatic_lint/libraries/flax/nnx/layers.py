@@ -55,7 +55,7 @@ def _make(parameters: Parameters, build: Builder, vm: Machine, layer: Instance, 
             )
     shapes, source = build(vm, layer, args), options.get("rngs")
     key: Value = UNKNOWN
-    if "rngs" in parameters.defaults and source is None:
+    if "rngs" in parameters.defaults and source is None and not layer.assumed:
         _lacks_keys(
             vm,
             node,

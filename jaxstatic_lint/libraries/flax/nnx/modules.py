@@ -26,6 +26,7 @@ from jaxstatic_lint.engine import (
     kind_of,
     models,
     records,
+    set_item,
     under,
 )
 from jaxstatic_lint.libraries.flax.classes import (
@@ -125,6 +126,8 @@ def _on_assign(vm: Machine, module: Instance, name: str, value: Value, node: ast
         reject(vm, node, "ValueError", problem, "assign it once, or start it as `nnx.data(None)`")
     if stays_data:
         vm.heap.write(module, graph.DATA_MARK + name, CONST_TRUE)
+    if type(members := module.cells.get(graph.MEMBERS)) is Dict:
+        set_item(vm, members, Const(name), value, node)
     _forget_in_origins(vm, module, name)
     # A transform that was handed the module copies it, so a tracer that is stored here does not leak.
     traces = vm.context.traces

@@ -198,7 +198,6 @@ class _Scan(_Lifted):
     def run(self, vm: Machine, args: Args) -> Value:
         ordered = _by_position(vm, self.function, args)
         boundary = Boundary(vm, self.name, self.function, ordered or args, stages=True, by=self)
-        boundary.trace.reused = True
         mapping = Mapping(boundary, self.options.get(None, "length"))
         out_axes = self.axes(vm, "out_axes")
         if ordered is None:

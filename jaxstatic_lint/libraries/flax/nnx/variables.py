@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 
 from jaxstatic_lint.engine import (
     FALSE,
@@ -34,6 +34,8 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.libraries.flax.classes import is_real_run, reject
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.aval import Aval
@@ -64,6 +66,7 @@ KINDS = {
 }
 #: The key in `vm.notes.path` which says that the program has changed Flax's defaults.
 _HAS_OWN_DEFAULTS = ("flax defaults",)
+_SETTERS = "var_defaults set_graph_mode set_graph_updates"
 _CONTENT = "content"
 _MAX_NODES = 2000
 #: The traces of which it is known what they copy.
@@ -243,7 +246,14 @@ def kinds_of(name: str) -> Kinds:
 
 
 def has_own_defaults(vm: Machine) -> bool:
-    return _HAS_OWN_DEFAULTS in vm.notes.path.cells
+    """A decorator or a block may set them for code that is analysed on its own."""
+    sources = {vm.root.source, vm.frame.scope.source}
+    return _HAS_OWN_DEFAULTS in vm.notes.path.cells or any(map(_sets_defaults, sources))
+
+
+@lru_cache(maxsize=256)
+def _sets_defaults(source: Source) -> bool:
+    return any(name in source.text and outline.calls_of(source, name) for name in _SETTERS.split())
 
 
 def new_variable(vm: Machine, kind: str, content: Value) -> Variable:
@@ -277,7 +287,7 @@ family(
 )
 
 
-@models(*under(NNX, "var_defaults set_graph_mode set_graph_updates"), *under("flax.config", "update"))
+@models(*under(NNX, _SETTERS), *under("flax.config", "update"))
 def change_defaults(vm: Machine, args: Args) -> Value:
     vm.heap.write(vm.notes.path, _HAS_OWN_DEFAULTS, NONE)
     return UNKNOWN
@@ -290,7 +300,7 @@ def reachable(*values: Value) -> list[Value]:
     """The values, and everything that their containers and instances hold."""
     found, seen = list(values), set(map(id, values))
     for value in found:
-        members: object = ()
+        members: Iterable[Value] = ()
         if type(value) is Instance:
             members = value.cells.values()
         elif type(value) is Seq:
@@ -299,7 +309,7 @@ def reachable(*values: Value) -> list[Value]:
             members = value.entries.values()
         elif type(value) is Union:
             members = value.options
-        for member in members if len(found) < _MAX_NODES else ():  # type: ignore[attr-defined]
+        for member in members if len(found) < _MAX_NODES else ():
             if type(member) is not Const and id(member) not in seen:
                 seen.add(id(member))
                 found.append(member)
@@ -312,8 +322,9 @@ def foreign_trace(vm: Machine, state: Value, born: int) -> Trace | None:
     if trace is None or not vm.heap.is_older(born, trace.born) or not trace.name.startswith(_KNOWN_TRACES):
         return None
     # Flax copies even the arguments that are not traced, which the models hand on as they are.
-    is_copied = trace.name != "jax.jit" and trace.arguments and state in reachable(*trace.arguments.values())
-    return None if is_copied else trace
+    given = reachable(*trace.arguments.values()) if trace.arguments and trace.name != "jax.jit" else []
+    is_hidden = any(isinstance(value, Holder) and not value.is_array for value in given)
+    return None if is_hidden or state in given else trace
 
 
 def require_own_trace(vm: Machine, state: Value, born: int, node: ast.AST) -> None:
