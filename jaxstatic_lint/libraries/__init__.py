@@ -9,6 +9,7 @@ LIBRARIES = {
     "einops": ("einops",),
     "equinox": ("equinox",),
     "flax": ("flax",),
+    "haiku": ("haiku",),
     "jax": ("jax", "jaxlib"),
     "jaxtyping": ("jaxtyping", "beartype", "typeguard"),
     "numpy": ("numpy", "scipy", "random", "time", "datetime"),

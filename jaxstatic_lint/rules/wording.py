@@ -21,6 +21,8 @@ _SHORT_NAMES = (
     ("flax.linen.", "nn."),
     ("flax.nnx.", "nnx."),
     ("equinox.", "eqx."),
+    ("haiku.", "hk."),
+    ("numpyro.distributions.", "dist."),
 )
 _ROLES = {
     "scan": ("the carry", "an element"),

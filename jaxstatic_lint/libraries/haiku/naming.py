@@ -1,0 +1,140 @@
+"""The names that Haiku gives to modules, under which it files their parameters."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+
+from jaxstatic_lint.engine import CONST_TRUE, Args, Const, Function, Instance, Value, models, static, under
+from jaxstatic_lint.libraries.haiku.runs import Run, current
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import reject, text_of
+
+FAMILY = "haiku"
+SOME_NAME = static("str")
+_TRANSPARENT = ".transparent"
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
+_NUMBERED = re.compile(r"(.*)_(0|[1-9]\d{0,8})")
+
+
+class Owner(NamedTuple):
+    """The method that is running; `module` is None outside any. Each `call` counts names afresh."""
+
+    module: Instance | None
+    method: str
+    call: object
+    born: int
+
+
+@models("haiku.transparent")
+def transparent(vm: Machine, args: Args) -> Value:
+    if type(method := args.at(0, "method")) is Function:
+        vm.heap.write(method, _TRANSPARENT, CONST_TRUE)
+    return method
+
+
+@contextmanager
+def calling(vm: Machine, module: Instance) -> Iterator[None]:
+    """While one of Haiku's own modules calls what the user gave it."""
+    callers = run.callers if (run := current(vm)) else []
+    callers.append((vm.frame, module, vm.heap.tick()))
+    try:
+        yield
+    finally:
+        callers.pop()
+
+
+def owner(vm: Machine, run: Run, new: Instance | None = None) -> Owner | None:
+    """The innermost method of a module other than `new`. None if that cannot be told."""
+    frame = vm.frame
+    while True:
+        function: Function | None = frame.function
+        if run.callers and run.callers[-1][0] is frame:
+            return Owner(run.callers[-1][1], "__call__", run.callers[-1], run.callers[-1][2])
+        if frame is run.frame or frame.parent is None:
+            return Owner(None, "__call__", run, run.store.born)
+        module = frame.args.at(0) if frame.args else None
+        cls = function.owner if function and _is_method(function) else None
+        if function and cls and cls.family == FAMILY and type(module) is Instance and module is not new:
+            if function.name in ("__init__", "__post_init__"):
+                return Owner(module, "__init__", module, module.born)
+            is_special = function.name.startswith("__") and function.name != "__call__"
+            if cls.cells.get(function.name) is not function or is_special or module.cls.family != FAMILY:
+                return None
+            if _TRANSPARENT not in function.cells:
+                return Owner(module, function.name, frame, frame.scope.born)
+        frame = frame.parent
+
+
+def _is_method(function: Function) -> bool:
+    cls = function.owner
+    return cls is not None and cls.node is not None and function.node in cls.node.body
+
+
+def bundle(vm: Machine, run: Run) -> str | None:
+    """The name under which a parameter that is asked for now is filed."""
+    found = owner(vm, run) if run.is_plain else None
+    if found is None:
+        return None
+    return "~" if found.module is None else text_of(found.module.cells.get("module_name"))
+
+
+def name_for(vm: Machine, run: Run, module: Instance, given: Value | None, node: ast.AST) -> Value:
+    """Give a new module its full name."""
+    parent, ledger = owner(vm, run, module), run.ledger(vm)
+    if parent and parent.module and _is_unnamed(vm, run, parent.module):
+        problem = f"a module is made before `{parent.module.cls.name}` has called `super().__init__`"
+        reject(vm, node, "ValueError", problem, "call `super().__init__(name=name)` first")
+    name = _WORD_START.sub("_", module.cls.name).lower() if is_absent(given) else text_of(given)
+    prefix = _prefix(parent)
+    # Some of Haiku's transforms run their function twice, and some put the counts back.
+    is_repeated = parent and vm.context.traces and vm.heap.is_older(parent.born, vm.context.traces[-1].born)
+    if (
+        not parent
+        or prefix is None
+        or not name
+        or not name.isidentifier()
+        or not ledger.is_exact
+        or is_repeated
+    ):
+        run.lose_count(vm)
+        return SOME_NAME
+    numbered = _NUMBERED.fullmatch(name)
+    key = (parent.call, numbered[1] if numbered else name)
+    taken = ledger.numbers.get(key, frozenset())
+    number = int(numbered[2]) if numbered else max(taken, default=-1) + 1
+    if number and number in taken:
+        problem = f"two modules are named `{prefix}{name}`"
+        reject(vm, node, "ValueError", problem, "give each a name of its own, or call one module twice")
+    vm.heap.write(run.store, "ledger", replace(ledger, numbers=ledger.numbers | {key: taken | {number}}))
+    return Const(prefix + (name if numbered or not number else f"{name}_{number}"))
+
+
+def _is_unnamed(vm: Machine, run: Run, module: Instance) -> bool:
+    is_plain = not module.assumed and not module.cls.trait("opaque") and run.ledger(vm).is_exact
+    return is_plain and "module_name" not in module.cells
+
+
+def _prefix(parent: Owner | None) -> str | None:
+    if parent is None or parent.module is None:
+        return None if parent is None else ""
+    step = {"__call__": "", "__init__": "~/"}.get(parent.method, f"~{parent.method}/")
+    above = text_of(parent.module.cells.get("module_name"))
+    return None if above is None else f"{above}/{step}"
+
+
+@models(
+    *under(
+        "haiku haiku.experimental",
+        "name_scope custom_creator custom_getter custom_setter intercept_methods",
+    )
+)
+def change_filing(vm: Machine, args: Args) -> Value:
+    if run := current(vm):
+        run.is_plain = False
+    return vm.escape(args)

@@ -1,0 +1,194 @@
+"""One call of `init` or `apply`: the hidden state that Haiku keeps for it, and the uses of that state."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from jaxstatic_lint.engine import NONE, UNKNOWN, Cells, Instance, OnEveryPath, Site, Value
+from jaxstatic_lint.tracing.arrays import ARRAY, Array, derive
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
+from jaxstatic_lint.tracing.provenance import Trace
+
+#: In `Context.managers` while `hk.with_rng` gives the keys.
+OWN_KEYS = object()
+KEY = Aval()
+_OWN_FORMS = {
+    **{name: f"use `hk.{name}`" for name in ("scan", "map", "cond", "switch", "fori_loop", "eval_shape")},
+    "checkpoint": "use `hk.remat`",
+    "remat": "use `hk.remat`",
+    "jit": "apply `jax.jit` to `init` and `apply` instead",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger(Value):
+    """The names given and the parameters made so far. Unless it `is_exact`, there may be more of either."""
+
+    #: The numbers taken, by the method call that is under way and the name.
+    numbers: dict[tuple[object, str], frozenset[int]]
+    parameters: dict[tuple[str, str], Array]
+    is_exact: bool = True
+
+    def merged(self, other: Value) -> Value | None:
+        theirs = other.parameters if isinstance(other, Ledger) else {}
+        return Ledger({}, {key: one for key, one in self.parameters.items() if theirs.get(key) is one}, False)
+
+
+@dataclass(frozen=True)
+class Use(OnEveryPath):
+    """Where hidden state was used, and by what. `trace` is the plain JAX transform around it."""
+
+    site: Site
+    what: str
+    trace: Trace | None = None
+
+
+@dataclass(eq=False)
+class Run:
+    """`is_init` is None, and `key` unknown, where that cannot be told."""
+
+    site: Site
+    is_init: bool | None
+    key: Value
+    params: Value
+    state: Value
+    #: It follows the path: "ledger", and a `Use` under "state" and "leaked key".
+    store: Cells
+    frame: object
+    progress: tuple[int, int]
+    gaps: int
+    key_advice: str = ""
+    #: False once the program has changed how parameters and state are kept.
+    is_plain: bool = True
+    #: The calls of Haiku's own transforms, which carry its state.
+    own_calls: set[ast.AST] = field(default_factory=set)
+    #: The methods of Haiku's modules that are calling the user's code, each with its frame and its start.
+    callers: list[tuple[object, Instance, int]] = field(default_factory=list)
+    #: What has been made or set on any path.
+    touched: set[object] = field(default_factory=set)
+    #: For "params" and "state", a leaf that is as traced as all of them are.
+    sources: dict[str, Array | None] = field(default_factory=dict)
+
+    def ledger(self, vm: Machine) -> Ledger:
+        ledger: Ledger = self.store.cells["ledger"]
+        is_complete = self.is_plain and self.progress == progress(vm)
+        return ledger if is_complete or not ledger.is_exact else replace(ledger, is_exact=False)
+
+    def lose_count(self, vm: Machine) -> None:
+        """From here on, the names of modules and the set of parameters are not known."""
+        if (ledger := self.store.cells["ledger"]).is_exact:
+            vm.heap.write(self.store, "ledger", replace(ledger, is_exact=False))
+
+    def saw_everything(self, vm: Machine) -> bool:
+        return self.is_plain and self.gaps == len(vm.gaps)
+
+    def foreign_trace(self, vm: Machine) -> Trace | None:
+        """A plain JAX transform inside this run, whose tracers Haiku would keep."""
+        for trace in reversed(vm.context.traces if vm.context.staging else ()):
+            is_inside = not vm.heap.is_older(trace.born, self.store.born)
+            is_plain = trace.name.startswith("jax.") and "custom" not in trace.name
+            if is_inside and trace.stages and is_plain and trace.site.node not in self.own_calls:
+                return trace
+        return None
+
+    def note(self) -> tuple[str, Site, str]:
+        return ("called here", self.site, f"runs `{'init' if self.is_init else 'apply'}`")
+
+
+def progress(vm: Machine) -> tuple[int, int]:
+    return vm.unseen_calls, vm.summarised_loops
+
+
+def current(vm: Machine) -> Run | None:
+    return next((run for run in reversed(vm.notes.running) if type(run) is Run), None)
+
+
+@contextmanager
+def running(
+    vm: Machine, node: ast.AST, is_init: bool | None, key: Value, params: Value, state: Value
+) -> Iterator[Run]:
+    store = Cells(vm.heap.tick())
+    store.cells["ledger"] = Ledger({}, {})
+    run = Run(vm.site(node), is_init, key, params, state, store, vm.frame, progress(vm), len(vm.gaps))
+    vm.notes.running.append(run)
+    try:
+        yield run
+    finally:
+        vm.notes.running.pop()
+
+
+def required(vm: Machine, node: ast.AST, what: str, advice: str = "") -> Run | None:
+    """The run that `what` needs. A function that nothing is seen to call may have one out of sight."""
+    run = current(vm)
+    if run is None and vm.entry.kind == "module":
+        advice = (
+            advice or "move it into a function, and call that through `hk.transform`'s `init` and `apply`"
+        )
+        problem = f"{what} outside `hk.transform`"
+        vm.emit(StateOutsideTransform(vm.site(node), ("ValueError",), problem, advice, cause="haiku"))
+    return run
+
+
+def report_leak(vm: Machine, run: Run, use: Use, site: Site) -> None:
+    assert use.trace is not None
+    transform = use.trace.name.replace("jax.lax.", "lax.")
+    first = "call the module once before it, when `hk.running_init()`"
+    advice = _OWN_FORMS.get(use.trace.short_name, first if use.site is site else "draw the key before it")
+    vm.emit(
+        StateOutsideTransform(
+            site,
+            ("UnexpectedTracerError",),
+            f"{use.what} inside plain `{transform}`, so Haiku keeps a tracer that has ended",
+            advice,
+            notes=(("traced here", use.trace.site, f"`{transform}` does not carry Haiku's state"),),
+            cause=use.trace.site.node,
+            raising=(site, use.trace.site, run.site),
+        )
+    )
+
+
+def next_key(vm: Machine, node: ast.AST, what: str, aval: Aval = KEY) -> Value:
+    run = required(vm, node, f"{what} is used")
+    if run is None or OWN_KEYS in vm.context.managers or not run.is_plain:
+        return derive(vm, (), node, "haiku.next_rng_key", False, aval=aval, is_direct=False)
+    site = vm.site(node)
+    if run.key is NONE:
+        problem = f"{what} needs a key, but `{'init' if run.is_init else 'apply'}` is given none"
+        raises = ("MissingRNGError", "ValueError")
+        vm.emit(RandomnessMissing(site, raises, problem, run.key_advice, "", (run.note(),), run.site.node))
+        return UNKNOWN
+    leaked: Use | None = run.store.cells.get("leaked key")
+    if leaked is not None and leaked.trace is not None and not leaked.trace.live:
+        if all(trace.site.node is not leaked.trace.site.node for trace in vm.context.traces):
+            report_leak(vm, run, leaked, site)
+    elif trace := run.foreign_trace(vm):
+        vm.heap.write(run.store, "leaked key", Use(site, "an earlier key was drawn", trace))
+    sources = [run.key] if isinstance(run.key, Array) else []
+    return derive(
+        vm, sources, node, "" if sources else "haiku.next_rng_key", False, aval=aval, is_direct=False
+    )
+
+
+def note_state(vm: Machine, node: ast.AST, what: str) -> None:
+    if (run := current(vm)) and "state" not in run.store.cells:
+        vm.heap.write(run.store, "state", Use(vm.site(node), what))
+
+
+def computed(
+    vm: Machine, node: ast.AST, name: str, operands: list[Value], aval: Aval = ANY_AVAL, form: int = ARRAY
+) -> Value:
+    """What JAX's operations make of these operands."""
+    arrays = [operand for operand in operands if isinstance(operand, Array)]
+    return derive(vm, arrays, node, name, aval=aval, form=form, is_direct=False)
+
+
+def as_own(vm: Machine, node: ast.AST, action: Callable[[], Value]) -> Value:
+    """Run one of JAX's transforms as Haiku's version of it does."""
+    if run := current(vm):
+        run.own_calls.add(node)
+    return action()
