@@ -4,6 +4,7 @@ _DATA_FORMATS = ("json", "toml", "tomli", "tomllib", "yaml")
 
 #: A line for each folder, with the packages that it models. Every module in a folder loads by itself.
 LIBRARIES = {
+    "blackjax": ("blackjax",),
     "chex": ("chex",),
     "config": ("argparse", "absl", "gin", "hydra", "ml_collections", "omegaconf", "tyro", *_DATA_FORMATS),
     "einops": ("einops",),
@@ -13,6 +14,7 @@ LIBRARIES = {
     "jax": ("jax", "jaxlib"),
     "jaxtyping": ("jaxtyping", "beartype", "typeguard"),
     "numpy": ("numpy", "scipy", "random", "time", "datetime"),
+    "numpyro": ("numpyro",),
     "optax": ("optax",),
     "pallas": ("jax",),
 }

@@ -118,7 +118,9 @@ def layer_stack(vm: Machine, options: Args) -> Value:
         ):
             return vm.escape(args.prepend([function]), "haiku.layer_stack")
         is_single = has_inputs or len(args.positional) == 1
-        extra: dict[str, Value] = {"reverse": UNKNOWN} if "pass_reverse_to_layer_fn" in options.keywords else {}
+        extra: dict[str, Value] = (
+            {"reverse": UNKNOWN} if "pass_reverse_to_layer_fn" in options.keywords else {}
+        )
 
         def layer(vm: Machine, step: Args) -> Value:
             carry, inputs = step.at(0), step.at(1)

@@ -53,18 +53,17 @@ def owner(vm: Machine, run: Run, new: Instance | None = None) -> Owner | None:
     """The innermost method of a module other than `new`. None if that cannot be told."""
     frame = vm.frame
     while True:
-        function: Function | None = frame.function
         if run.callers and run.callers[-1][0] is frame:
             return Owner(run.callers[-1][1], "__call__", run.callers[-1], run.callers[-1][2])
         if frame is run.frame or frame.parent is None:
             return Owner(None, "__call__", run, run.store.born)
-        module = frame.args.at(0) if frame.args else None
-        cls = function.owner if function and _is_method(function) else None
-        if function and cls and cls.family == FAMILY and type(module) is Instance and module is not new:
+        function, module = frame.function, frame.args.at(0) if frame.args else None
+        if function is not None and type(module) is Instance and module is not new and _is_method(function):
             if function.name in ("__init__", "__post_init__"):
                 return Owner(module, "__init__", module, module.born)
             is_special = function.name.startswith("__") and function.name != "__call__"
-            if cls.cells.get(function.name) is not function or is_special or module.cls.family != FAMILY:
+            is_decorated = function.owner is None or function.owner.cells.get(function.name) is not function
+            if is_decorated or is_special or module.cls.family != FAMILY:
                 return None
             if _TRANSPARENT not in function.cells:
                 return Owner(module, function.name, frame, frame.scope.born)
@@ -73,7 +72,9 @@ def owner(vm: Machine, run: Run, new: Instance | None = None) -> Owner | None:
 
 def _is_method(function: Function) -> bool:
     cls = function.owner
-    return cls is not None and cls.node is not None and function.node in cls.node.body
+    return (
+        cls is not None and cls.family == FAMILY and cls.node is not None and function.node in cls.node.body
+    )
 
 
 def bundle(vm: Machine, run: Run) -> str | None:

@@ -136,7 +136,7 @@ def required(vm: Machine, node: ast.AST, what: str, advice: str = "") -> Run | N
 
 def report_leak(vm: Machine, run: Run, use: Use, site: Site) -> None:
     assert use.trace is not None
-    transform = use.trace.name.replace("jax.lax.", "lax.")
+    transform = use.trace.name.replace("jax.lax.", "lax.").removeprefix("jax.experimental.ode.")
     first = "call the module once before it, when `hk.running_init()`"
     advice = _OWN_FORMS.get(use.trace.short_name, first if use.site is site else "draw the key before it")
     vm.emit(
