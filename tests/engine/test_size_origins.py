@@ -20,3 +20,12 @@ def test_a_size_is_traced_to_the_setting_in_another_file(tmp_path):
 def test_one_pair_of_sizes_gives_one_finding():
     source = "import jax.numpy as jnp\nx, y = jnp.ones(3), jnp.ones(4)\nx + y\ny * x\n"
     assert [finding.span.start.row for finding in check_source(source, "main.py").findings] == [3]
+
+
+def test_x64_tells_widths_apart_unless_another_module_may_have_made_the_array(tmp_path):
+    (tmp_path / "tables.py").write_text("import jax.numpy as jnp\nONES = jnp.ones(2)\n")
+    start = "import jax, jax.numpy as jnp\njax.config.update('jax_enable_x64', True)\n"
+    alone = start + "jax.lax.add(jnp.ones(2, jnp.float32), jnp.ones(2))\n"
+    (tmp_path / "main.py").write_text(start + "from tables import ONES\njax.lax.add(ONES, jnp.ones(2))\n")
+    assert [finding.code for finding in check_source(alone, "alone.py").findings] == ["JXS802"]
+    assert check_paths(tmp_path / "main.py").findings == ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable
 
 from jaxstatic_lint.engine import (
@@ -22,6 +23,7 @@ from jaxstatic_lint.engine import (
     transparent_decorator,
     under,
 )
+from jaxstatic_lint.libraries import LIBRARIES
 from jaxstatic_lint.libraries.jax.staleness import note_cache_cleared
 from jaxstatic_lint.tracing import dtypes
 from jaxstatic_lint.tracing.context import Context, Machine
@@ -91,6 +93,17 @@ def disable_jit(vm: Machine, args: Args) -> Value:
     return _Mode(lambda context: context.switched(DISABLE_JIT, is_on))
 
 
+def _imports_others(vm: Machine) -> bool:
+    """Another module's top level is run on its own, so its arrays do not know of this one's switch."""
+    names: list[str] = []
+    for node in ast.walk(vm.root.source.tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names.append("." * node.level + (node.module or ""))
+    return not {name.partition(".")[0] for name in names} <= {*sys.stdlib_module_names, *LIBRARIES}
+
+
 @models("jax.enable_x64", "jax.experimental.enable_x64")
 def enable_x64(vm: Machine, args: Args) -> Value:
     return _Mode(lambda context: context.switched(dtypes.X64_UNSURE, True))
@@ -101,7 +114,9 @@ def update_config(vm: Machine, args: Args) -> Value:
     name = args.at(0, "name")
     if type(name) is Const and name.value in _SETTINGS:
         vm.context = vm.context.switched(name.value, not is_off(args.at(1, "val")))
-        if name.value == dtypes.X64 and (type(args.at(1, "val")) is not Const or vm.alternative is not None):
+        if (
+            name.value == dtypes.X64 and (type(args.at(1, "val")) is not Const or vm.alternative is not None)
+        ) or (name.value == dtypes.X64 and not is_off(args.at(1, "val")) and _imports_others(vm)):
             vm.context = vm.context.switched(dtypes.X64_UNSURE, True)
     return NONE
 

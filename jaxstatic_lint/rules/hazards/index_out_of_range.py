@@ -17,4 +17,6 @@ def check(event: OutOfRange, surroundings: Surroundings) -> Draft | None:
     axis = f"an axis of size `{spelt(event.size)}` in {event.aval}"
     message = f"index `{event.index}` is outside {axis}, so JAX {outcome}"
     advice = "correct the index or the size; if this is meant, say so with `.at[...]` and `mode=`"
-    return Draft(event.site, message, "out of range", advice, notes=size_notes([event.size]))
+    notes = size_notes([event.size])
+    cause = frozenset((site.node, event.index) for _, site, _ in notes)
+    return Draft(event.site, message, "out of range", advice, notes=notes, cause=cause)

@@ -53,6 +53,11 @@ class Call:
         self.is_numpy = is_numpy
         self.is_x64 = is_numpy or dtypes.x64(vm)
 
+    @property
+    def may_be_mapped(self) -> bool:
+        """Then JAX runs an operation's batching rule, and some of those stretch what it would refuse."""
+        return any(not trace.stages and not trace.differentiates for trace in self.vm.context.traces)
+
     def aval(self, value: Given) -> Aval:
         return operands.described(value, self.is_x64)
 

@@ -92,6 +92,8 @@ def binary(call: Call, x1: Given, x2: Given) -> Aval:
 def strict(call: Call, x: Given, y: Given) -> Aval:
     one, two = call.aval(x), call.aval(y)
     if one.sizes and two.sizes and shapes.ranks_differ(one, two):
+        if call.may_be_mapped:
+            return ANY_AVAL
         raise Refusal("TypeError", f"needs equal ranks or a scalar, but gets {one} and {two}")
     shape = shapes.broadcast(one, two)
     if call.short in _UNEVEN:
@@ -246,6 +248,8 @@ def norm(call: Call, x: Given, ord: Given = None, axis: Given = None, keepdims: 
 def select(call: Call, pred: Given, on_true: Given, on_false: Given) -> Aval:
     test, one, two = call.aval(pred), call.aval(on_true), call.aval(on_false)
     dtype = need_one_dtype((one, two))
+    if call.may_be_mapped and any(shapes.surely_differ(one, a) for a in (two, test) if a is two or a.sizes):
+        return ANY_AVAL.with_dtype(dtype)
     result = shapes.same_shape(one, two, "TypeError")
     if test.sizes:
         result = shapes.same_shape(result, test, "TypeError")
@@ -257,7 +261,7 @@ def clamp(call: Call, min: Given, x: Given, max: Given) -> Aval:
     aval, bounds = call.aval(x), (call.aval(min), call.aval(max))
     dtype = need_one_dtype((aval, *bounds))
     for bound in bounds:
-        if bound.sizes:
+        if bound.sizes and not call.may_be_mapped:
             shapes.same_shape(aval, bound, "TypeError")
     return aval.with_dtype(dtype)
 
