@@ -185,7 +185,6 @@ class Models:
     def state_written(self, vm: Machine, owner: Mutable, name: str, value: Value, node: ast.AST) -> Value:
         staleness.note_write(vm, owner, name, value, node)
         if type(owner) is Instance and (family := frameworks.BY_NAME.get(owner.cls.family)):
-            family.on_write(vm, owner, node)
             return family.on_assign(vm, owner, name, value, node) if family.on_assign else value
         return value
 

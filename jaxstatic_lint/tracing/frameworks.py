@@ -25,7 +25,6 @@ class Family:
     name: str
     define: Callable[[Machine, Class], None]
     inherit: Callable[[Machine, Instance, str, ast.AST], Value] = lambda vm, instance, name, node: UNKNOWN
-    on_write: Callable[[Machine, Instance, ast.AST], None] = lambda vm, instance, node: None
     on_assign: Callable[[Machine, Instance, str, Value, ast.AST], Value] | None = None
     on_made: Callable[[Machine, Instance, Args], Value] | None = None
     #: Code that cannot be followed is called on it, for no result.
