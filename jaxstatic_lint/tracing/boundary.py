@@ -165,6 +165,7 @@ class Boundary:
 
     def traced(self, slot: Slot, value: Value, *, reports: bool = True) -> Value:
         """Every leaf becomes a tracer."""
+        self.trace.trees[slot] = value
         is_whole, is_made_up = is_plain(value), type(value) is Instance and value.assumed
 
         def change(leaf: Value, depth: int) -> Value:

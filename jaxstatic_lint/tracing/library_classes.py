@@ -28,7 +28,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.library_events import ContractBroken
+from jaxstatic_lint.tracing.library_events import ContractBroken, Rejected
 
 Body = Callable[[Machine, Instance, Args], Value]
 #: An option that was left at one of the library's own functions or dtypes.
@@ -63,12 +63,18 @@ def _on_instance(body: Body, vm: Machine, args: Args) -> Value:
     return body(vm, receiver, args.drop(1)) if type(receiver) is Instance else vm.escape(args)
 
 
-def library_class(names: list[str], methods: Mapping[str, Body], **traits: object) -> Class:
-    """A class that calling any of the dotted `names` makes an instance of."""
+def described_class(names: list[str], methods: Mapping[str, Body], **traits: object) -> Class:
+    """A class whose instances `isinstance` takes for any of the dotted `names`."""
     cls = Class(0, names[0].rpartition(".")[2], None, _NOWHERE)
     cls.external = frozenset(names)
     cls.cells.update({name: Method(partial(_on_instance, body)) for name, body in methods.items()})
     cls.cells.update({f".{name}": trait for name, trait in traits.items()})
+    return cls
+
+
+def library_class(names: list[str], methods: Mapping[str, Body], **traits: object) -> Class:
+    """A class that calling any of the dotted `names` makes an instance of."""
+    cls = described_class(names, methods, **traits)
     CLASSES.update(dict.fromkeys(names, cls))
     HANDLERS.update(dict.fromkeys(names, cls.call))
     return cls
@@ -132,6 +138,8 @@ def text_of(value: Value | None) -> str | None:
     return value.value if type(value) is Const and isinstance(value.value, str) else None
 
 
-def reject(vm: Machine, node: ast.AST, raises: str, problem: str, advice: str) -> Value:
-    vm.emit(ContractBroken(vm.site(node), tuple(raises.split()), problem, advice, cause=node))
+def reject(
+    vm: Machine, node: ast.AST, raises: str, problem: str, advice: str, kind: type[Rejected] = ContractBroken
+) -> Value:
+    vm.emit(kind(vm.site(node), tuple(raises.split()), problem, advice, cause=node))
     return UNKNOWN

@@ -37,6 +37,8 @@ class Trace:
     arguments: Args | None = None
     enclosing: tuple[Trace, ...] = ()
     selector: Value | None = None
+    #: For the help too: each tree that was traced. In a loop these are not the call's arguments.
+    trees: dict[Slot | None, Value] = field(default_factory=dict)
     #: The size of each axis that it binds, by name. None if that is not known.
     axes: dict[object, Value] | None = None
 

@@ -89,7 +89,10 @@ def instantiate(vm: Machine, cls: Class, args: Args, assumed: bool = False) -> V
             initialise(vm, instance, record, args)
             break
         if "__init__" in base.cells:
+            gaps = len(vm.gaps)
             base.cells["__init__"].bind(instance).call(vm, args)
+            if on_initialised := cls.trait("on_initialised"):
+                on_initialised(vm, instance, args, vm.gaps[gaps:])
             _fill_defaults(vm, instance)
             break
     on_made = cls.trait("on_made")

@@ -1,115 +1,151 @@
-"""Equinox: modules are pytrees, and the filtered transforms trace only arrays."""
+"""`eqx.Module`: a frozen dataclass that is a pytree."""
 
 from __future__ import annotations
 
-from functools import partial
+import ast
+from collections.abc import Iterator
 
 from jaxstatic_lint.engine import (
     CONST_TRUE,
-    HANDLERS,
     UNKNOWN,
     Args,
+    BoundMethod,
     Class,
-    External,
+    FieldSpec,
     Function,
-    Seq,
-    Slot,
+    Gap,
+    Instance,
     Value,
-    from_truth,
     models,
     records,
-    under,
-    words,
 )
-from jaxstatic_lint.libraries.jax.batching import Vmap
-from jaxstatic_lint.libraries.jax.differentiation import Grad
-from jaxstatic_lint.libraries.jax.jit import Jit
-from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.frameworks import Family, Layer, family
+from jaxstatic_lint.tracing.frameworks import Family, family
+from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import Body, reject
+from jaxstatic_lint.tracing.pytree_classes import PytreeClass, class_name, held
 from jaxstatic_lint.tracing.pytrees import BY_FIELDS, marked_field, register
-from jaxstatic_lint.tracing.transformed import transform
+
+FAMILY = "equinox"
+MODULE, STATEFUL = "equinox.Module", "equinox.nn.StatefulLayer"
+_IS_BUILT = ".is_built"
+
+
+def module_class(
+    name: str, children: str = "", static: str = "", *bases: str, **methods: Body
+) -> PytreeClass:
+    """A module that Equinox, or a library built on it, defines."""
+    return PytreeClass(name, FAMILY, children, static, methods, (MODULE, *bases))
 
 
 def _define(vm: Machine, cls: Class) -> None:
     inherits_init = any("__init__" in base.cells for base in cls.mro)
     records.make_record(vm, cls, "fields", has_init=not inherits_init)
     register(vm, cls, BY_FIELDS)
+    cls.set_trait(vm, "on_initialised", _require_all_fields)
 
 
-family(Family("equinox", _define), "equinox.Module")
+def _nodes_in(cls: Class) -> Iterator[ast.AST]:
+    return (node for base in cls.mro if base.node for node in ast.walk(base.node))
+
+
+def _are_fields_known(module: Instance) -> bool:
+    """A subclass may declare more, and so may a statement that the class's body runs."""
+    cls = module.cls
+    statements = (statement for base in cls.mro if base.node for statement in base.node.body)
+    is_computed = any(
+        isinstance(statement, ast.If | ast.For | ast.Try | ast.With) for statement in statements
+    )
+    return not (module.assumed or is_computed or cls.trait("opaque") or cls.find("__init_subclass__"))
+
+
+def _may_be_set_unseen(cls: Class) -> bool:
+    """Whether the class's code hands on the instance, or its `__dict__`."""
+    functions = [value for base in cls.mro for value in base.cells.values() if type(value) is Function]
+    receivers = {
+        function.declared.positional[0].name for function in functions if function.declared.positional
+    }
+    return any(
+        (isinstance(node, ast.Attribute) and node.attr in ("__dict__", "__setattr__"))
+        or (isinstance(node, ast.Call) and any(getattr(arg, "id", "") in receivers for arg in node.args))
+        for node in _nodes_in(cls)
+    )
+
+
+def _require_all_fields(vm: Machine, module: Instance, args: Args, gaps: list[Gap]) -> None:
+    cls = module.cls
+    fields = cls.record.fields if cls.record else {}
+    missing = [name for name in fields if name not in module.cells and cls.find(name) is None]
+    missing += [
+        name
+        for name, field in fields.items()
+        if name not in module.cells and type(cls.find(name)) is FieldSpec and not field.spec.default
+    ]
+    if not missing or vm.steps <= 0 or any(gap.reason != "unknown callee" for gap in gaps):
+        return
+    is_plain = all(type(base.cells["__init__"]) is Function for base in cls.mro if "__init__" in base.cells)
+    if is_plain and _are_fields_known(module) and not _may_be_set_unseen(cls) and not cls.find("__getattr__"):
+        problem = f"`{cls.name}.__init__` leaves the field `{missing[0]}` without a value"
+        advice = f"assign `self.{missing[0]}` on every path, if only to `None`, or give the field a default"
+        reject(vm, args.node, "TypeError ValueError", problem, advice)
+
+
+def _on_made(vm: Machine, module: Instance, args: Args) -> Value:
+    record = module.cls.record
+    for name, field in record.fields.items() if record else ():
+        if converter := (field.spec.metadata or {}).get("converter"):
+            vm.heap.write(module, name, converter.call(vm, Args(args.node, [held(module, name)])))
+    vm.heap.write(module, _IS_BUILT, CONST_TRUE)
+    for base in module.cls.mro:
+        if check := base.cells.get("__check_init__"):
+            check.call(vm, Args(args.node, [module]))
+    return module
+
+
+def _on_assign(vm: Machine, module: Instance, name: str, value: Value, node: ast.AST) -> Value:
+    # `object.__setattr__` gets round every check.
+    if isinstance(node, ast.Call) or name.startswith("__") or module.cls.record is None:
+        return value
+    cls, entered = module.cls, vm.entry.function
+    if _IS_BUILT in module.cells or class_name(module):
+        # Any other method that is analysed on its own may be a helper of `__init__`.
+        if not module.assumed or (entered is not None and entered.name == "__call__"):
+            problem = (
+                f"`{name}` is assigned after this `{cls.name}` was built, but Equinox modules are frozen"
+            )
+            advice = (
+                f"make a changed copy with `eqx.tree_at(lambda m: m.{name}, module, value)`, and return it"
+            )
+            reject(vm, node, "FrozenInstanceError", problem, advice)
+    elif name not in module.cls.record.fields and _are_fields_known(module):
+        problem = f"`{name}` is assigned, but is not a field of the Equinox module `{cls.name}`"
+        reject(vm, node, "AttributeError", problem, f"declare it in the class, as `{name}: ...`")
+    elif type(value) is BoundMethod and value.receiver is module:
+        problem = f"a method of this `{cls.name}` is stored in its own field `{name}`, which makes a cycle"
+        reject(vm, node, "ValueError", problem, f"make `{name}` a property or a method")
+        return UNKNOWN
+    return value
+
+
+family(Family(FAMILY, _define, on_assign=_on_assign, on_made=_on_made), MODULE, STATEFUL)
+
+
+def _field(vm: Machine, args: Args, static: Value | None) -> Value:
+    spec = marked_field(vm, args.drop(0, "converter"), "static", static)
+    converter = args.get(None, "converter")
+    if type(spec) is FieldSpec and converter is not None and not is_absent(converter):
+        if spec.metadata is None:
+            spec.converted = True
+        else:
+            spec.metadata["converter"] = converter
+    return spec
 
 
 @models("equinox.field")
 def field(vm: Machine, args: Args) -> Value:
-    return marked_field(vm, args, "static", args.get(None, "static"))
+    return _field(vm, args, args.get(None, "static"))
 
 
 @models("equinox.static_field")
 def static_field(vm: Machine, args: Args) -> Value:
-    return marked_field(vm, args, "static", CONST_TRUE)
-
-
-@models("equinox.is_array")
-def is_array(vm: Machine, args: Args) -> Value:
-    value = args.at(0)
-    return from_truth(
-        value.instance_of("numpy.ndarray" if getattr(value, "is_numpy", False) else "jax.Array")
-    )
-
-
-def _layer(name: str, holds_function: bool, vm: Machine, args: Args) -> Value:
-    layer = Layer(f"equinox.nn.{name}")
-    # An activation may be a module of its own.
-    layer.holds_function = holds_function and not {"activation", "final_activation"} <= args.keywords.keys()
-    return layer
-
-
-for _name in words("Linear Conv Conv1d Conv2d Conv3d Embedding"):
-    HANDLERS[f"equinox.nn.{_name}"] = partial(_layer, _name, False)
-for _name in words("MLP MaxPool1d MaxPool2d MaxPool3d AvgPool1d AvgPool2d AvgPool3d"):
-    HANDLERS[f"equinox.nn.{_name}"] = partial(_layer, _name, True)
-
-
-@models("equinox.nn.Lambda")
-def function_layer(vm: Machine, args: Args) -> Value:
-    function = args.at(0, "fn")
-    return _layer("Lambda", True, vm, args) if type(function) in (Function, External) else UNKNOWN
-
-
-@models("equinox.nn.Sequential")
-def sequential(vm: Machine, args: Args) -> Value:
-    layers = args.at(0, "layers")
-    members = layers.members() if type(layers) is Seq else (UNKNOWN,)
-    if not all(isinstance(member, Layer) for member in members):
-        return UNKNOWN
-    return _layer("Sequential", any(getattr(member, "holds_function", False) for member in members), vm, args)
-
-
-@transform("equinox.filter_jit")
-class FilterJit(Jit):
-    reads_signature = takes_names = False
-    numbers_option = (None, "")
-
-    def is_static(self, slot: Slot, args: Args) -> bool | None:
-        value = args.at(slot) if isinstance(slot, int) else args.at(None, slot)
-        return not value.is_array
-
-    def argument(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
-        return boundary.arrays_traced(slot, value)
-
-
-@transform("equinox.filter_checkpoint")
-class FilterCheckpoint(FilterJit):
-    compiles = False
-
-
-@transform("equinox.filter_vmap")
-class FilterVmap(Vmap):
-    axes_option = (None, "in_axes")
-
-    def traced(self, boundary: Boundary, slot: Slot, value: Value) -> Value:
-        return boundary.arrays_traced(slot, value)
-
-
-transform(*under("equinox", "filter_grad filter_value_and_grad"))(Grad)
+    return _field(vm, args, CONST_TRUE)

@@ -1,9 +1,10 @@
-"""Optax: an optimiser is a pair of functions, and calls a schedule with its step count."""
+"""An optimiser is a pair of functions. Here are the ways to make one from others, and to apply its result."""
 
 from __future__ import annotations
 
 import ast
-from functools import partial
+from collections.abc import Sequence
+from functools import cache
 
 from jaxstatic_lint.engine import (
     HANDLERS,
@@ -12,28 +13,27 @@ from jaxstatic_lint.engine import (
     Args,
     CallableValue,
     Const,
+    Dict,
+    External,
     Native,
     Seq,
     Value,
+    get_attribute,
     get_item,
     models,
     under,
 )
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing import dtypes
+from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import LibraryTree
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-
-_SCHEDULED = (
-    "adabelief adadelta adafactor adagrad adam adamw adamax adamaxw adan amsgrad lamb lars lion nadam nadamw "
-    "noisy_sgd novograd radam rmsprop sgd sign_sgd yogi scale_by_learning_rate scale_by_schedule"
-)
-_LOSSES = (
-    "l2_loss squared_error huber_loss log_cosh cosine_distance sigmoid_binary_cross_entropy "
-    "softmax_cross_entropy softmax_cross_entropy_with_integer_labels"
-)
-_PLAIN = "clip clip_by_global_norm scale scale_by_adam scale_by_rms add_decayed_weights ema identity trace"
+from jaxstatic_lint.tracing.handles import LibraryTree, is_absent
+from jaxstatic_lint.tracing.hashing import untraceable
+from jaxstatic_lint.tracing.library_classes import reject
+from jaxstatic_lint.tracing.operands import aval_of
+from jaxstatic_lint.tracing.pytree_classes import PytreeClass, computed
+from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.updates import added, require_alike
 
 
 class Optimiser(LibraryTree):
@@ -52,6 +52,43 @@ class Optimiser(LibraryTree):
         return self.init, self.update
 
 
+@cache
+def state_class(name: str, fields: str) -> PytreeClass:
+    return PytreeClass(f"optax.{name}", "namedtuple", fields)
+
+
+def started(vm: Machine, optimiser: Value, params: Value, node: ast.AST) -> Value:
+    return get_attribute(vm, optimiser, "init", node).call(vm, Args(node, [params]))
+
+
+def stepped(vm: Machine, optimiser: Value, updates: Value, state: Value, call: Args) -> tuple[Value, Value]:
+    """An inner optimiser's updates and state, within that `call` of an outer one's `update`."""
+    node, extra = call.node, call.drop(3, "updates", "state", "params")
+    update = get_attribute(vm, optimiser, "update", node)
+    inner = Args(node, [updates, state, call.get(2, "params") or NONE])
+    if isinstance(update, Native):
+        inner.keywords, inner.double_star = extra.keywords, extra.double_star
+    elif extra.keywords or extra.is_open:
+        # Whether it is handed them depends on its class.
+        inner.double_star = UNKNOWN
+    result = update.call(vm, inner)
+    return get_item(vm, result, Const(0), node), get_item(vm, result, Const(1), node)
+
+
+def hidden(vm: Machine, like: Value, node: ast.AST) -> Value:
+    """A tree of unknown structure, which is traced if `like` is an array that is."""
+    return computed(vm, (like,), node, "", form=TREE) if isinstance(like, Array) else UNKNOWN
+
+
+def require_arrays(vm: Machine, tree: Value, node: ast.AST, name: str) -> bool:
+    for leaf in leaves_of(vm, tree, node):
+        if (what := untraceable(leaf)) and not getattr(leaf, "assumed", False):
+            advice = "pass only the arrays; for an Equinox model, `eqx.filter(model, eqx.is_inexact_array)`"
+            reject(vm, node, "TypeError", f"the parameters that {name} is given hold {what}", advice)
+            return False
+    return True
+
+
 @models(*under("optax", "GradientTransformation GradientTransformationExtraArgs"))
 def transformation(vm: Machine, args: Args) -> Value:
     init, update = args.at(0, "init"), args.at(1, "update")
@@ -61,69 +98,82 @@ def transformation(vm: Machine, args: Args) -> Value:
     )
 
 
-def _update(schedule: Value, vm: Machine, args: Args) -> Value:
-    state = args.at(1, "state")
-    # A state that the trace only closes over still has a concrete count.
-    if isinstance(state, Array) and state.roots and isinstance(schedule, CallableValue):
-        count = derive(vm, (state,), args.node, "", aval=SCALAR.with_dtype("int"), is_direct=False)
-        schedule.call(vm, Args(args.node, [count]))
-    return vm.new_tuple(UNKNOWN, UNKNOWN)
+def chained(parts: Sequence[Value]) -> Optimiser:
+    def init(vm: Machine, given: Args) -> Value:
+        return vm.new_tuple(*(started(vm, part, given.at(0, "params"), given.node) for part in parts))
 
+    def update(vm: Machine, given: Args) -> Value:
+        node, updates, state, states = given.node, given.at(0, "updates"), given.get(1, "state"), []
+        count = state.length() if type(state) is Seq or type(state) is Dict else None
+        if state is None or (type(count) is Const and count.value != len(parts)):
+            problem = "an optimiser's `update` is not given the state that its `init` made"
+            advice = "call `update(grads, state, params)`, with a state from this very optimiser"
+            return reject(vm, node, "ValueError TypeError", problem, advice)
+        for index, part in enumerate(parts):
+            own = get_item(vm, state, Const(index), node) if type(state) is Seq else hidden(vm, state, node)
+            updates, own = stepped(vm, part, updates, own, given)
+            states.append(own)
+        if updates is given.at(0, "updates"):
+            updates = like_each(vm, updates, node, "optax.chain")
+        return vm.new_tuple(updates, vm.new_tuple(*states))
 
-def _with_schedule(vm: Machine, args: Args) -> Value:
-    rate = args.get(0, "learning_rate") or args.at(None, "step_size_fn")
-    return Optimiser(UNKNOWN, Native(partial(_update, rate)))
-
-
-HANDLERS.update(dict.fromkeys(under("optax", _SCHEDULED), _with_schedule))
-HANDLERS.update(dict.fromkeys(under("optax", _PLAIN), lambda vm, args: Optimiser(UNKNOWN, UNKNOWN)))
+    return Optimiser(Native(init), Native(update))
 
 
 @models("optax.chain")
 def chain(vm: Machine, args: Args) -> Value:
-    parts = args.positional
-
-    def init(vm: Machine, given: Args) -> Value:
-        return vm.sequence(
-            "tuple", [part.attribute(vm, "init", given.node).call(vm, given) for part in parts]
-        )
-
-    def update(vm: Machine, given: Args) -> Value:
-        node, updates, states = given.node, given.at(0, "updates"), []
-        for index, part in enumerate(parts):
-            state = get_item(vm, given.at(1, "state"), Const(index), node)
-            inner = Args(node, [updates, state, given.get(2, "params") or NONE])
-            result = part.attribute(vm, "update", node).call(vm, inner)
-            updates = get_item(vm, result, Const(0), node)
-            states.append(get_item(vm, result, Const(1), node))
-        return vm.new_tuple(updates, vm.sequence("tuple", states))
-
-    return Optimiser(UNKNOWN, UNKNOWN) if args.is_open else Optimiser(Native(init), Native(update))
-
-
-@models(*under("optax optax.losses", _LOSSES), "optax.global_norm", "optax.tree.norm")
-def loss(vm: Machine, args: Args) -> Value:
-    leaves = leaves_of(vm, vm.new_tuple(*args.values()), args.node)
-    traced = [leaf for leaf in leaves if isinstance(leaf, Array) and leaf.trace is not None]
-    return derive(vm, traced, args.node, "", is_direct=False) if traced else UNKNOWN
+    for part in args.positional:
+        is_uncalled = type(part) is External and part.name in HANDLERS
+        if is_uncalled or (type(part) is Seq and part.kind == "list") or type(part) is Const:
+            advice = "pass each transformation as an argument of its own, built, as in `optax.clip(1.0)`"
+            problem = "`optax.chain` is given something that is no gradient transformation"
+            return reject(vm, args.node, "AttributeError TypeError", problem, advice)
+    return Optimiser(UNKNOWN, UNKNOWN) if args.is_open else chained(args.positional)
 
 
 @models("optax.apply_updates")
 def apply_updates(vm: Machine, args: Args) -> Value:
-    def change(leaf: Value, depth: int) -> Value:
-        is_traced = isinstance(leaf, Array) and bool(leaf.roots) and not leaf.tangents
-        return leaf.part(leaf.form) if isinstance(leaf, Array) and is_traced else UNKNOWN
-
-    return map_leaves(vm, args.at(0, "params"), change, args.node)
-
-
-@models("optax.join_schedules", "optax.schedules.join_schedules")
-def join_schedules(vm: Machine, args: Args) -> Value:
-    given = args.at(0, "schedules")
-
-    def joined(vm: Machine, step: Args) -> Value:
-        for schedule in given.members() if type(given) is Seq else ():
-            schedule.call(vm, step)
+    params, updates, name = args.at(0, "params"), args.at(1, "updates"), "optax.apply_updates"
+    if not require_alike(vm, args.node, name, ("the parameters", params), ("the updates", updates)):
         return UNKNOWN
 
-    return Native(joined)
+    def visit(parts: Sequence[Value]) -> Value | None:
+        old, update = parts
+        if is_node(old) or is_absent(old):
+            return old if is_absent(old) else None
+        if not isinstance(old, Array) or (old.form < LEAF and not old.roots):
+            return UNKNOWN
+        new = added(vm, old, update, args.node, name)
+        # Each leaf is cast back to its own dtype.
+        return (
+            new.with_aval(new.aval.with_dtype(aval_of(vm, old).dtype, False))
+            if isinstance(new, Array)
+            else new
+        )
+
+    return walk(vm, [params, updates], visit)
+
+
+@models("optax.incremental_update")
+def incremental_update(vm: Machine, args: Args) -> Value:
+    new, old, name = args.at(0, "new_tensors"), args.at(1, "old_tensors"), "optax.incremental_update"
+    if not require_alike(vm, args.node, name, ("the new tree", new), ("the old one", old)):
+        return UNKNOWN
+    return like_each(vm, new, args.node, name, old)
+
+
+def like_each(vm: Machine, tree: Value, node: ast.AST, name: str, *others: Value) -> Value:
+    """A tree whose leaves are computed from those of these trees, and have the shapes of the first's."""
+
+    def visit(parts: Sequence[Value]) -> Value | None:
+        first = parts[0]
+        if is_node(first) or is_absent(first):
+            return first if is_absent(first) else None
+        if not isinstance(first, Array):
+            return UNKNOWN
+        aval = aval_of(vm, first)
+        # Options such as `mu_dtype`, and the other trees, may widen a narrow float.
+        is_kept = aval.dtype == dtypes.default("float", dtypes.x64(vm)) and aval.is_weak is False
+        return computed(vm, parts, node, name, aval if is_kept else aval.with_dtype(""), first.form)
+
+    return walk(vm, [tree, *others], visit)

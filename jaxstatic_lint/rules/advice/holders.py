@@ -9,7 +9,6 @@ from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.rules.advice.remedy import Remedy
 from jaxstatic_lint.rules.wording import shown
 from jaxstatic_lint.syntax.names import names_in
-from jaxstatic_lint.tracing.handles import LibraryTree
 from jaxstatic_lint.tracing.provenance import Trace
 
 _FILTERED = {
@@ -44,8 +43,6 @@ def _members(value: Value) -> list[Value]:
 
 
 def _is_equinox(value: Value) -> bool:
-    if isinstance(value, LibraryTree):
-        return value.name.startswith("equinox.")
     return type(value) is Instance and value.cls.family == "equinox"
 
 
@@ -55,7 +52,7 @@ def holds_arrays(value: Value) -> bool:
 
 def for_equinox(trace: Trace, slot: Slot | None, name: str, part: Value = UNKNOWN) -> Remedy | None:
     """None unless the argument is, or holds, an Equinox model. `part` is known to be in it."""
-    if not any(map(_is_equinox, [part, *_contents(argument_of(trace, slot))])):
+    if not any(map(_is_equinox, [part, *_contents(trace.trees.get(slot) or argument_of(trace, slot))])):
         return None
     filtered, transformed = _FILTERED.get(trace.name), trace.transformed
     # Equinox differentiates the first argument only.

@@ -1,0 +1,1 @@
+"""Diffrax: differential equations, whose vector fields are traced."""

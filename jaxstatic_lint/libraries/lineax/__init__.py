@@ -1,0 +1,1 @@
+"""Lineax: linear operators and solves."""

@@ -1,0 +1,1 @@
+"""Optimistix: minimisation, root finding and fixed points."""
