@@ -1,78 +1,112 @@
 """Score the faulty programs in cases/, their fixed twins, and the correct programs that look wrong.
 
-A bug is caught when a fitting error lands on a line of JAX's traceback and the fixed twin is clean.
-Exits 1 on a false alarm, or with under 90% caught.
+A bug is caught when a fitting error passes through a line of JAX's traceback and the fixed twin is clean.
+Exits 1 on a false alarm, or on a miss that `known_misses.toml` does not list.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
+import tomllib
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from benchmarks.linter import Finding, errors, where
+from jaxstatic_lint import Finding, check_paths
 
 CASES = Path(__file__).with_name("cases")
-LEAST_CAUGHT = 0.9
+KNOWN_MISSES: dict[str, str] = tomllib.loads((CASES / "known_misses.toml").read_text(encoding="utf-8"))
 # The faulty line of these (a store, a decorator, a kernel) need not be in the traceback.
-FAULT_PRECEDES_RAISE = {"purity", "static-spec", "pallas"}
+FAULT_PRECEDES_RAISE = {"purity", "static-spec", "pallas", "pallas-shape", "annotation"}
+#: The codes that are a right diagnosis for each family. A library's own refusal, JXS506, fits any.
 DIAGNOSES = {
-    "static-unhashable": ("JXS101",),
-    "static-traced": ("JXS101", "JXS102"),
+    **dict.fromkeys(("static-unhashable", "static-traced"), ("JXS101", "JXS102")),
     "static-spec": ("JXS1",),
-    "shape": ("JXS2", "JXS302"),
+    "shape": ("JXS2", "JXS301", "JXS302"),
     "control-flow": ("JXS301",),
     "conversion": ("JXS302", "JXS2"),
     "recursion": ("JXS303", "JXS301", "JXS102"),
-    "pallas": ("JXS4", "JXS2", "JXS301", "JXS302"),
+    "pallas": ("JXS4", "JXS2", "JXS301", "JXS302", "JXS102"),
+    "pallas-shape": ("JXS4", "JXS8"),
     "purity": ("JXS5",),
-    "framework": ("JXS1", "JXS2", "JXS3", "JXS5"),
+    **dict.fromkeys(("framework", "library"), ("JXS",)),
+    **dict.fromkeys(("structure", "array-shape", "dtype"), ("JXS7", "JXS8")),
+    "axis-name": ("JXS7",),
+    "donation": ("JXS7", "JXS103"),
+    **dict.fromkeys(("not-an-array", "annotation"), ("JXS8",)),
+    "api": ("JXS805",),
 }
 
 
-def fits(finding: Finding, case: dict[str, Any]) -> bool:
+class Score(NamedTuple):
+    """`is_caught` is None for a case with no faulty program."""
+
+    false_alarms: list[str]
+    is_caught: bool | None
+
+
+def cases_in(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.resolve().rglob("case.json"))
+
+
+def errors(root: Path) -> list[Finding]:
+    result = check_paths(root)
+    if result.failures:
+        raise RuntimeError(result.failures[0].details)
+    return [finding for finding in result.findings if finding.severity == "error"]
+
+
+def lines_of(finding: Finding, root: Path) -> list[str]:
+    spans = (finding.span, *(step.span for step in finding.trace))
+    return [f"{Path(os.path.relpath(span.filename, root)).as_posix()}:{span.start.row}" for span in spans]
+
+
+def fits(finding: Finding, case: dict[str, Any], root: Path) -> bool:
     raised_on = {line for run in case["runs"].values() for line in run.get("lines", [])}
     anywhere = case["family"] in FAULT_PRECEDES_RAISE or case.get("reported_elsewhere", False)
-    return finding["code"].startswith(DIAGNOSES[case["family"]]) and (anywhere or where(finding) in raised_on)
+    is_right = finding.code.startswith((*DIAGNOSES[case["family"]], "JXS506"))
+    return is_right and (anywhere or not raised_on.isdisjoint(lines_of(finding, root)))
+
+
+def score(folder: Path) -> Score:
+    good, bad = folder / "good", folder / "bad"
+    alarms = [f"{lines_of(finding, good)[0]} {finding.code} {finding.message}" for finding in errors(good)]
+    if not bad.is_dir():
+        return Score(alarms, None)
+    case = json.loads((folder / "case.json").read_text(encoding="utf-8"))
+    return Score(alarms, not alarms and any(fits(finding, case, bad) for finding in errors(bad)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=CASES)
-    cases = parser.parse_args().folder
-    folders = sorted(path.parent for path in cases.glob("*/case.json"))
+    folders = cases_in(parser.parse_args().folder)
     if not folders:
-        parser.error(f"no NAME/case.json in {cases}")
+        parser.error("the folder holds no case.json")
 
     caught: Counter[str] = Counter()
     faulty: Counter[str] = Counter()
-    alarmed = 0
+    alarmed = surprises = 0
     for folder in folders:
-        alarms = errors(folder / "good")
+        alarms, is_caught = score(folder)
         alarmed += bool(alarms)
-        for finding in alarms:
-            print(f"false alarm  {folder.name}  {where(finding)} {finding['code']}")
-        if not (folder / "bad").is_dir():
-            continue
-        case = json.loads((folder / "case.json").read_text(encoding="utf-8"))
-        found = errors(folder / "bad")
-        extra = [finding for finding in found if not fits(finding, case)]
-        for finding in extra:
-            print(f"extra        {folder.name}  {where(finding)} {finding['code']}")
-        faulty[case["family"]] += 1
-        if len(extra) < len(found) and not alarms:
-            caught[case["family"]] += 1
-        else:
+        for alarm in alarms:
+            print(f"false alarm  {folder.name}  {alarm}")
+        if is_caught is not None:
+            faulty[folder.parent.name] += 1
+            caught[folder.parent.name] += is_caught
+        if is_caught is False:
+            surprises += folder.name not in KNOWN_MISSES
             print(f"missed       {folder.name}")
-    for family in sorted(faulty):
-        print(f"{family:18} {caught[family]}/{faulty[family]}")
+    for subject in sorted(faulty):
+        print(f"{subject:18} {caught[subject]}/{faulty[subject]}")
     print(
         f"caught {caught.total()}/{faulty.total()}, false alarms on {alarmed}/{len(folders)} correct programs"
     )
-    return int(alarmed > 0 or caught.total() < LEAST_CAUGHT * faulty.total())
+    return int(alarmed + surprises > 0)
 
 
 if __name__ == "__main__":

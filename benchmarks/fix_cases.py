@@ -27,7 +27,7 @@ BAD_OUTCOMES = ("same error", "hidden error", "unstable")
 
 
 def programs(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("*/bad"), *folder.glob("JXS*/faulty_*")])
+    return sorted([*folder.rglob("bad"), *folder.glob("JXS*/faulty_*")])
 
 
 def twin_of(program: Path) -> Path:

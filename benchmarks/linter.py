@@ -23,10 +23,6 @@ def check(root: Path) -> list[Finding]:
     return findings
 
 
-def errors(root: Path) -> list[Finding]:
-    return [finding for finding in check(root) if finding["severity"] == "error"]
-
-
 def where(place: Finding) -> str:
     """`place` is a finding or a step of its trace."""
     return f"{Path(place['filename']).as_posix()}:{place['location']['row']}"

@@ -27,8 +27,8 @@ WRAPPER_PREFIXES = ("def", "register", "filter_")
 
 
 def programs(folder):
-    cases = {path.parent.name: path for path in folder.glob("*/bad")}
-    fixtures = {f"{path.parent.name}/{path.stem}": path for path in folder.glob("JXS[1-6]*/faulty_*")}
+    cases = {path.parent.name: path for path in folder.rglob("bad")}
+    fixtures = {f"{path.parent.name}/{path.stem}": path for path in folder.glob("JXS[1-8]*/faulty_*")}
     return sorted((cases | fixtures).items())
 
 
@@ -132,7 +132,7 @@ def main():
     parser.add_argument("--match", default="", help="take only cases with this in their name")
     arguments = parser.parse_args()
     chosen = [(name, path) for name, path in programs(arguments.cases) if arguments.match in name]
-    correct = sorted(p for p in arguments.cases.glob("correct-*/good") if arguments.match in p.parent.name)
+    correct = sorted(p for p in arguments.cases.rglob("correct-*/good") if arguments.match in p.parent.name)
     measurements = {
         "with-calls": (chosen, partial(measure, without_calls=False)),
         "without-calls": (chosen, partial(measure, without_calls=True)),
