@@ -69,6 +69,8 @@ RepairKind = Literal[
     "slice-dynamically",
     "filter-transform",
     "freeze-class",
+    "add-has-aux",
+    "set-dtype",
     "load-ref",
     "store-result",
 ]
@@ -95,6 +97,8 @@ class Repair:
     | call-back | the call that logs | `name` lists the traced variables |
     | slice-dynamically | the subscript | `related`: the slice; `name`: "ref" for a Ref |
     | filter-transform | as for mark-static | `name` is JAX's transform, `replacement` Equinox's |
+    | add-has-aux | the call of `grad` that wraps the function | |
+    | set-dtype | the call that makes a carry's start | `name` is the dtype |
     | freeze-class | the class | |
     | load-ref | the Ref's name | |
 

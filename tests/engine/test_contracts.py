@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from contract_generator import calls
 
 from jaxstatic_lint import check_source
 from jaxstatic_lint.analysis.analyser import Analyser, Options
@@ -26,12 +27,13 @@ LINES = [
 ]
 CALLS = dict(line.partition("  # ")[::2] for line in LINES)
 SOUND = [call for call, code in CALLS.items() if not code]
+GENERATED = calls(seed=1, count=100)
 
 
 @pytest.fixture(scope="module")
 def on_jax():
     command = [sys.executable, str(FOLDER / "oracle.py")]
-    done = subprocess.run(command, input=json.dumps([PRELUDE, list(CALLS)]), capture_output=True, text=True)
+    done = subprocess.run(command, input=json.dumps([PRELUDE, [*CALLS, *GENERATED]]), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -60,16 +62,30 @@ def test_a_broken_contract_is_reported_and_raises(call, on_jax, tmp_path):
     assert set(errors[0].raises) & set(on_jax[call].get("raised", ())), on_jax[call]
 
 
-@pytest.mark.parametrize("call", SOUND)
-def test_a_sound_call_is_silent_and_has_the_types_that_we_say(call, on_jax, tmp_path):
-    assert "leaves" in on_jax[call], on_jax[call]
-    assert errors_in(call, tmp_path) == []
+def check_sound(call, on_jax, tmp_path):
+    assert errors_in(call, tmp_path) == [], call
     ours = our_leaves(call, tmp_path)
     for aval, (shape, dtype) in zip(ours, on_jax[call]["leaves"], strict=True) if ours is not None else ():
         assert aval.rank in (None, len(shape)) and len(aval.sizes) <= len(shape)
         pairs = zip(aval.sizes[::-1], shape[::-1], strict=False)
-        assert all(sizes.number(size) in (None, real) for size, real in pairs), (aval.describe(), shape)
-        assert not dtypes.surely_differ(aval.dtype, dtype), (aval.describe(), dtype)
+        assert all(sizes.number(size) in (None, real) for size, real in pairs), (call, aval)
+        assert not dtypes.surely_differ(aval.dtype, dtype), (call, aval)
+
+
+@pytest.mark.parametrize("call", SOUND)
+def test_a_sound_call_is_silent_and_has_the_types_that_we_say(call, on_jax, tmp_path):
+    assert "leaves" in on_jax[call], on_jax[call]
+    check_sound(call, on_jax, tmp_path)
+
+
+def test_generated_calls_are_reported_only_if_they_raise_and_mostly_then(on_jax, tmp_path):
+    broken = [call for call in GENERATED if "raised" in on_jax[call]]
+    for call in GENERATED:
+        if call not in broken:
+            check_sound(call, on_jax, tmp_path)
+    missed = [call for call in broken if not errors_in(call, tmp_path)]
+    assert len(broken) > len(GENERATED) // 4
+    assert len(missed) <= len(broken) // 10, missed
 
 
 def test_most_results_have_a_known_shape(tmp_path):

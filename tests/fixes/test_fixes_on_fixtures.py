@@ -20,7 +20,7 @@ FIXABLE_RULES = {
     "JXS201",
     "JXS301",
     "JXS401",
-    "JXS501",
+    "JXS501", "JXS701", "JXS704",
 }
 
 

@@ -14,6 +14,7 @@ from jaxstatic_lint.tracing.breaches import Breach, Side
 from jaxstatic_lint.tracing.structure import Field, Key, Step
 
 MAX_HOPS = 8
+_ABOUT_MAKING = ("made here", "starts here", "returned here")
 
 
 def explained(event: Breach, label: str) -> Draft | None:
@@ -23,7 +24,7 @@ def explained(event: Breach, label: str) -> Draft | None:
     notes = []
     for side in event.sides:
         if side.site is not None:
-            node, _ = where_made(side)
+            node = where_made(side)[0] if side.label in _ABOUT_MAKING else side.site.node
             notes.append((side.label, side.site.at(node), side.text))
     chain = list(event.site.chain())
     return Draft(

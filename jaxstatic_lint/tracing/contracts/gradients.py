@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jaxstatic_lint.engine import UNKNOWN, Args, AssumedCall, Const, Value
+from jaxstatic_lint.engine import UNKNOWN, Args, AssumedCall, Const, Dict, Seq, Value
 from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.breaches import Contract, Side, counted
@@ -85,9 +85,10 @@ def check_scalar_output(
         )
     elif as_pair(tree) and not has_aux:
         advice = "pass `has_aux=True`, to differentiate the first of the two and hand the second through"
-        first = tree.children[0]
-        is_loss = first.is_end and not aval_of(vm, first.value).has_axes
-        cure = boundary.trace.transformed.applied if is_loss and boundary.trace.transformed else None
+        first, by = tree.children[0], boundary.trace.transformed
+        is_loss = type(first.value) not in (Seq, Dict) and not aval_of(vm, first.value).has_axes
+        # With several `argnums`, a pair of targets may be meant for the gradients.
+        cure = by.applied if is_loss and by and type(by.options.get(0, "argnums")) is not Seq else None
     elif tree.kind == "none":
         advice = "return the loss"
     else:

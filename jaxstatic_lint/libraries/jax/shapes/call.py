@@ -39,6 +39,8 @@ def shape_rule(module: str, names: str) -> Callable[[R], R]:
 
     return register
 
+_NEVER_WEAK = frozenset(f"jax.numpy.{name}" for name in ("zeros", "ones", "empty", "full", "array", "arange"))
+
 
 class Call:
     """`name` is that of the JAX function whose rule applies, even if NumPy's or a method was called."""
@@ -88,7 +90,8 @@ class Call:
             return aval
         name = dtypes.canonical(dtypes.named(dtype), self.is_x64)
         # Whether Python's own types count as weak differs from function to function.
-        is_sure = name and not str(getattr(dtype, "name", "")).startswith("builtins.")
+        is_pythons = str(getattr(dtype, "name", "")).startswith("builtins.")
+        is_sure = name and (not is_pythons or self.name in _NEVER_WEAK)
         return aval.with_dtype(name, False if is_sure else None)
 
     def made(self, shape: Aval, kind: str, dtype: Given = None) -> Aval:
