@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Const, Entries, Site, Value
 from jaxstatic_lint.tracing import shapes, sizes
@@ -89,6 +90,16 @@ class Sharding(Value):
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         return self.mesh if name == "mesh" else self.spec if name == "spec" else UNKNOWN
+
+
+class MeshSetting(NamedTuple):
+    mesh: Value
+
+
+def current_mesh(vm: Machine) -> Value | None:
+    """What `jax.set_mesh` has set. A caller that is out of sight may have set another."""
+    settings = [manager.mesh for manager in vm.context.managers if isinstance(manager, MeshSetting)]
+    return settings[-1] if settings and vm.entry.kind == "module" else None
 
 
 def check_names(contract: Contract, spec: Spec, mesh: Value | None) -> None:

@@ -436,7 +436,7 @@ def show(vm: Machine, args: Args) -> Value:
     for position, value in enumerate(args.positional):
         if value.is_one_array:
             value.convert(vm, "print", args.node_of(position))
-    return UNKNOWN
+    return NONE
 
 
 @models("builtins.id", "builtins.issubclass", "builtins.dir")

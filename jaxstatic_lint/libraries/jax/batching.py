@@ -36,6 +36,7 @@ from jaxstatic_lint.tracing.contracts.axes import (
 from jaxstatic_lint.tracing.contracts.likeness import describe
 from jaxstatic_lint.tracing.donated import note_use
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.structure import flatten
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
@@ -100,6 +101,8 @@ class Vmap(Transformed):
         inner = args.map(argument)
         if not args.is_open and not boundary.is_assumed:
             axis.check_any()
+        if contract.is_broken and self.follows_jax:
+            inner = without_shapes(vm, inner)
         axis_names.bind(boundary.trace, self.options.get(2, "axis_name"), axis.size)
         result = result_part(boundary, boundary.run(inner))
         out_axes = self.options.get(1, "out_axes") or FIRST_AXIS
@@ -130,6 +133,15 @@ class Vmap(Transformed):
 
 def shapeless(array: Array) -> Array:
     return array.with_aval(array.aval.without_shape()).another()
+
+
+def without_shapes(vm: Machine, args: Args) -> Args:
+    """JAX never runs a function whose axes do not fit, so its shapes must prove nothing more."""
+
+    def change(leaf: Value, depth: int) -> Value:
+        return shapeless(leaf) if isinstance(leaf, Array) else leaf
+
+    return args.map(lambda slot, value: map_leaves(vm, value, change, args.node))
 
 
 def _check_unmapped(boundary: Boundary, contract: Contract, part: Part) -> None:

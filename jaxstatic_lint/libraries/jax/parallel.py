@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Seq, Slot, Value, flag, kind_of
-from jaxstatic_lint.libraries.jax.batching import FIRST_AXIS, axis_of, perhaps_mapped, shapeless
+from jaxstatic_lint.libraries.jax.batching import FIRST_AXIS, axis_of, perhaps_mapped, shapeless, without_shapes
 from jaxstatic_lint.libraries.jax.jit import Pmap
 from jaxstatic_lint.tracing import sizes
 from jaxstatic_lint.tracing.arrays import Array
@@ -23,7 +23,7 @@ from jaxstatic_lint.tracing.contracts.axes import (
     spread,
 )
 from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.meshes import Mesh, Spec, check_layout, check_names
+from jaxstatic_lint.tracing.meshes import Mesh, Spec, check_layout, check_names, current_mesh
 from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.structure import flatten
 from jaxstatic_lint.tracing.transformed import Transformed, transform
@@ -71,7 +71,7 @@ class MappedPmap(Pmap):
             axis.check_any()
         # Other hosts may add to the size of the named axis.
         axis_names.bind(boundary.trace, self.options.get(0, "axis_name"))
-        result = result_part(boundary, boundary.run(inner))
+        result = result_part(boundary, boundary.run(without_shapes(vm, inner) if contract.is_broken else inner))
         return spread(contract, "out_axes", self.options.get(None, "out_axes") or FIRST_AXIS, result, leave)
 
 
@@ -102,7 +102,7 @@ class ShardMap(Transformed):
         )
         contract = Contract(vm, self.name, args.node, AxesMismatch)
         mesh, in_specs, out_specs = (
-            options.get(0, "mesh"),
+            mesh_for(boundary.vm, options),
             options.at(1, "in_specs"),
             options.at(2, "out_specs"),
         )
@@ -132,7 +132,7 @@ class ShardMap(Transformed):
         return self.name == "jax.shard_map" and flag(self.options, "check_vma", True) is True
 
     def _enter(self, boundary: Boundary, contract: Contract, slot: Slot, spec: Value, part: Part) -> Value:
-        vm, mesh = boundary.vm, self.options.get(0, "mesh")
+        vm, mesh = boundary.vm, mesh_for(boundary.vm, self.options)
         if is_absent(spec):
             return part.value
         axes: frozenset[str] | None = None
@@ -154,7 +154,7 @@ class ShardMap(Transformed):
         )
 
     def _leave(self, boundary: Boundary, contract: Contract, spec: Value, part: Part) -> Value:
-        mesh = self.options.get(0, "mesh")
+        mesh = mesh_for(boundary.vm, self.options)
         if isinstance(spec, Spec):
             check_layout(contract, spec, mesh, part, divides=False)
             if None not in spec.entries and self._tracks_variation and boundary.trace.axes:
@@ -170,6 +170,11 @@ class ShardMap(Transformed):
             return _varying(array, None).with_aval(aval).another()
 
         return boundary.leave(part.value, adjust=finish)
+
+
+def mesh_for(vm: Machine, options: Args) -> Value | None:
+    given = options.get(0, "mesh")
+    return current_mesh(vm) if is_absent(given) else given
 
 
 def _replicated(reshape: Reshape, leaf: Value, depth: int) -> Value:

@@ -10,10 +10,10 @@ from jaxstatic_lint.tracing.arrays import Array, numpy_array
 from jaxstatic_lint.tracing.aval import ANY_AVAL
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract, counted
-from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.context import Context, Machine
 from jaxstatic_lint.tracing.contracts.axes import Part, argument_part, per_argument, result_part, spread
 from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.meshes import Mesh, Sharding, Spec, check_layout, check_names
+from jaxstatic_lint.tracing.meshes import Mesh, MeshSetting, Sharding, Spec, check_layout, check_names, current_mesh
 from jaxstatic_lint.tracing.pytrees import map_leaves
 
 
@@ -58,6 +58,15 @@ def make_mesh(vm: Machine, args: Args) -> Value:
     return _mesh(vm, "jax.make_mesh", args, _shape(args.get(0, "axis_shapes") or args.at(0, "axis_sizes")))
 
 
+@models(*under("jax jax.sharding", "set_mesh"), "jax.sharding.use_abstract_mesh")
+def set_mesh(vm: Machine, args: Args) -> Value:
+    """It holds from the call on, and to the end of the block if it opens one."""
+    now = vm.context
+    managers = (*now.managers, MeshSetting(args.at(0, "mesh")))
+    vm.context = Context(now.traces, now.staging, now.kernel, now.switches, managers)
+    return UNKNOWN
+
+
 @models("jax.experimental.mesh_utils.create_device_mesh")
 def device_mesh(vm: Machine, args: Args) -> Value:
     return numpy_array(vm.heap.clock, ANY_AVAL.with_shape(_shape(args.at(0, "mesh_shape"))))
@@ -76,8 +85,9 @@ def named_sharding(vm: Machine, args: Args) -> Value:
 
 
 def _check_placed(contract: Contract, divides: bool, entry: Value, part: Part) -> Value:
-    spec, mesh = (entry.spec, entry.mesh) if isinstance(entry, Sharding) else (entry, None)
+    spec, mesh = (entry.spec, entry.mesh) if isinstance(entry, Sharding) else (entry, current_mesh(contract.vm))
     if isinstance(spec, Spec):
+        check_names(contract, spec, mesh)
         # A bare spec is rejected before its length is, where no mesh is set.
         raises = "ValueError" if isinstance(entry, Sharding) else "ValueError RuntimeError"
         check_layout(contract, spec, mesh, part, divides=divides, raises=raises)

@@ -12,7 +12,7 @@ from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.contracts.likeness import Clash, as_pair, clash, describe, place
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import Path, Tree, flatten, paired_children, paired_leaves, rebuild
+from jaxstatic_lint.tracing.structure import Path, Tree, flatten, map_ends, paired_children, paired_leaves, rebuild
 
 _ADVICE = {
     "structure": "start from a value with the structure that the body returns, using zeros as placeholders",
@@ -39,6 +39,8 @@ class Carry:
         self.contract = Contract(vm, boundary.trace.name, node, CarryMismatch)
         # Each step has a carry of its own, even if the first is a key that is known.
         self.traced = map_leaves(vm, boundary.traced(slot, start), lambda leaf, depth: leaf.another(), node)
+        # Taken apart now, since the body may change a list or a dict in place.
+        self._before = flatten(vm, self.traced, node)
         #: The dtype that each weak leaf may be promoted to, after which JAX traces the body again.
         self._promoted: dict[Path, str] = {}
 
@@ -60,7 +62,7 @@ class Carry:
     def settle(self, result: Value, within: Path = ()) -> Value:
         """Check the new carry, and complete it from the old. It is at `within` in what the body returns."""
         vm, node = self.boundary.vm, self.boundary.args.node
-        before, after = flatten(vm, self.traced, node), flatten(vm, result, node)
+        before, after = self._before, flatten(vm, result, node)
         for path, one, other in paired_leaves(before, after):
             self._note_promotion(path, aval_of(vm, one), aval_of(vm, other))
         if found := clash(vm, before, after, self._is_wrong_dtype, mesh=True):
@@ -117,7 +119,7 @@ class Carry:
             return after.value if is_same else rebuild(vm, after, members, node)
         old = before.value
         if after.kind == "unknown" and not after.value.is_array and before.kind != "unknown":
-            return map_leaves(vm, old, self._stand_in, node)
+            return map_ends(vm, before, lambda path, end: map_leaves(vm, end.value, self._stand_in, node), node)
         if not isinstance(old, Array) or before.kind != "leaf" or not after.is_end:
             return after.value
         new = as_array(vm, after.value)
