@@ -24,14 +24,18 @@ def _with_option(call: cst.Call, keyword: str, position: int, value: cst.BaseExp
     index = keyword_index(call, keyword)
     if index is None and position < len(call.args) and call.args[position].keyword is None:
         index = position
-    return appended(call, keyword_argument(keyword, value)) if index is None else with_value(call, index, value)
+    return (
+        appended(call, keyword_argument(keyword, value)) if index is None else with_value(call, index, value)
+    )
 
 
 def add_has_aux(draft: Draft, repair: Repair) -> str:
     node = draft.find(repair.target, ast.Call)
     if draft.names.qualified(node.func).rpartition(".")[2] not in _GRADS:
         raise NoFixError
-    draft.replace(node, _with_option(expect(draft.expression(node), cst.Call), "has_aux", 2, cst.Name("True")))
+    draft.replace(
+        node, _with_option(expect(draft.expression(node), cst.Call), "has_aux", 2, cst.Name("True"))
+    )
     return "Pass `has_aux=True`"
 
 

@@ -275,6 +275,8 @@ def difference(first: Tree, second: Tree, *, is_prefix: bool = False, path: Path
     """With `is_prefix`, a leaf of the first may stand for any part of the second."""
     if "unknown" in (first.kind, second.kind) or (is_prefix and first.kind == "leaf"):
         return None
+    if _is_made_up(first) or _is_made_up(second):
+        return None
     if not is_same_node(first, second):
         return _node_difference(first, second, path)
     for (name, one), (_, other) in zip(first.static, second.static, strict=False):
@@ -293,7 +295,7 @@ def _is_filtered(tree: Tree) -> bool:
 
 
 def _is_made_up(tree: Tree) -> bool:
-    """An instance of any subclass may stand in its place."""
+    """An instance of any subclass may stand in its place, and its fields are only as annotated."""
     return type(tree.value) is Instance and tree.value.assumed
 
 
@@ -315,9 +317,7 @@ def is_same_node(first: Tree, second: Tree) -> bool:
     )
 
 
-def _node_difference(first: Tree, second: Tree, path: Path) -> Difference | None:
-    if _is_made_up(first) or _is_made_up(second):
-        return None
+def _node_difference(first: Tree, second: Tree, path: Path) -> Difference:
     if not _is_same_type(first, second):
         return Difference(path, first, second, "type")
     return Difference(path, first, second, "keys" if first.kind == "dict" else "length")

@@ -122,7 +122,10 @@ def _finish(vm: Machine, result: Value, place: Site, application: Args) -> Value
     if isinstance(result, Transformed):
         result.applied, result.wrapped = place, vm.site(application.node)
         if result.function.is_one_array and result.name.startswith("jax."):
-            problem, advice = "needs a function, but gets an array", "pass the function itself, without calling it"
+            problem, advice = (
+                "needs a function, but gets an array",
+                "pass the function itself, without calling it",
+            )
             Contract(vm, result.name, application.node, WrongCallback).breach("TypeError", problem, advice)
         result.validate(vm)
         vm.notes.applied.append(result)

@@ -9,7 +9,10 @@ ARRAYS = ("x", "y", "m", "two", "half", "ints")
 def tree(rng, leaves, depth=2):
     if depth == 0 or rng.random() < 0.45:
         return rng.choice(leaves)
-    return (rng.choice(("({}, {})", "[{}, {}]", "Pair({}, {})", "dict(q={}, p={})")), *(tree(rng, leaves, depth - 1) for _ in "ab"))
+    return (
+        rng.choice(("({}, {})", "[{}, {}]", "Pair({}, {})", "dict(q={}, p={})")),
+        *(tree(rng, leaves, depth - 1) for _ in "ab"),
+    )
 
 
 def mutated(rng, original, leaves, rate=0.2):
@@ -21,7 +24,9 @@ def mutated(rng, original, leaves, rate=0.2):
 
 
 def spelt(node, change=lambda leaf: leaf):
-    return change(node) if isinstance(node, str) else node[0].format(*(spelt(part, change) for part in node[1:]))
+    return (
+        change(node) if isinstance(node, str) else node[0].format(*(spelt(part, change) for part in node[1:]))
+    )
 
 
 def call(rng):

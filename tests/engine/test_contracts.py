@@ -33,7 +33,9 @@ GENERATED = calls(seed=1, count=100)
 @pytest.fixture(scope="module")
 def on_jax():
     command = [sys.executable, str(FOLDER / "oracle.py")]
-    done = subprocess.run(command, input=json.dumps([PRELUDE, [*CALLS, *GENERATED]]), capture_output=True, text=True)
+    done = subprocess.run(
+        command, input=json.dumps([PRELUDE, [*CALLS, *GENERATED]]), capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -20,7 +20,9 @@ FIXABLE_RULES = {
     "JXS201",
     "JXS301",
     "JXS401",
-    "JXS501", "JXS701", "JXS704",
+    "JXS501",
+    "JXS701",
+    "JXS704",
 }
 
 

@@ -5,7 +5,13 @@ from __future__ import annotations
 from functools import partial
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Seq, Slot, Value, flag, kind_of
-from jaxstatic_lint.libraries.jax.batching import FIRST_AXIS, axis_of, perhaps_mapped, shapeless, without_shapes
+from jaxstatic_lint.libraries.jax.batching import (
+    FIRST_AXIS,
+    axis_of,
+    perhaps_mapped,
+    shapeless,
+    without_shapes,
+)
 from jaxstatic_lint.libraries.jax.jit import Pmap
 from jaxstatic_lint.tracing import sizes
 from jaxstatic_lint.tracing.arrays import Array
@@ -71,7 +77,9 @@ class MappedPmap(Pmap):
             axis.check_any()
         # Other hosts may add to the size of the named axis.
         axis_names.bind(boundary.trace, self.options.get(0, "axis_name"))
-        result = result_part(boundary, boundary.run(without_shapes(vm, inner) if contract.is_broken else inner))
+        result = result_part(
+            boundary, boundary.run(without_shapes(vm, inner) if contract.is_broken else inner)
+        )
         return spread(contract, "out_axes", self.options.get(None, "out_axes") or FIRST_AXIS, result, leave)
 
 

@@ -10,10 +10,18 @@ from jaxstatic_lint.tracing.arrays import Array, numpy_array
 from jaxstatic_lint.tracing.aval import ANY_AVAL
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract, counted
-from jaxstatic_lint.tracing.context import Context, Machine
+from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.axes import Part, argument_part, per_argument, result_part, spread
 from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.meshes import Mesh, MeshSetting, Sharding, Spec, check_layout, check_names, current_mesh
+from jaxstatic_lint.tracing.meshes import (
+    Mesh,
+    MeshSetting,
+    Sharding,
+    Spec,
+    check_layout,
+    check_names,
+    current_mesh,
+)
 from jaxstatic_lint.tracing.pytrees import map_leaves
 
 
@@ -61,9 +69,7 @@ def make_mesh(vm: Machine, args: Args) -> Value:
 @models(*under("jax jax.sharding", "set_mesh"), "jax.sharding.use_abstract_mesh")
 def set_mesh(vm: Machine, args: Args) -> Value:
     """It holds from the call on, and to the end of the block if it opens one."""
-    now = vm.context
-    managers = (*now.managers, MeshSetting(args.at(0, "mesh")))
-    vm.context = Context(now.traces, now.staging, now.kernel, now.switches, managers)
+    vm.context = vm.context.managed_by(MeshSetting(args.at(0, "mesh")))
     return UNKNOWN
 
 
@@ -85,7 +91,9 @@ def named_sharding(vm: Machine, args: Args) -> Value:
 
 
 def _check_placed(contract: Contract, divides: bool, entry: Value, part: Part) -> Value:
-    spec, mesh = (entry.spec, entry.mesh) if isinstance(entry, Sharding) else (entry, current_mesh(contract.vm))
+    spec, mesh = (
+        (entry.spec, entry.mesh) if isinstance(entry, Sharding) else (entry, current_mesh(contract.vm))
+    )
     if isinstance(spec, Spec):
         check_names(contract, spec, mesh)
         # A bare spec is rejected before its length is, where no mesh is set.

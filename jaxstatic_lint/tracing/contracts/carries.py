@@ -12,7 +12,15 @@ from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.contracts.likeness import Clash, as_pair, clash, describe, place
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import Path, Tree, flatten, map_ends, paired_children, paired_leaves, rebuild
+from jaxstatic_lint.tracing.structure import (
+    Path,
+    Tree,
+    flatten,
+    map_ends,
+    paired_children,
+    paired_leaves,
+    rebuild,
+)
 
 _ADVICE = {
     "structure": "start from a value with the structure that the body returns, using zeros as placeholders",
@@ -119,7 +127,9 @@ class Carry:
             return after.value if is_same else rebuild(vm, after, members, node)
         old = before.value
         if after.kind == "unknown" and not after.value.is_array and before.kind != "unknown":
-            return map_ends(vm, before, lambda path, end: map_leaves(vm, end.value, self._stand_in, node), node)
+            return map_ends(
+                vm, before, lambda path, end: map_leaves(vm, end.value, self._stand_in, node), node
+            )
         if not isinstance(old, Array) or before.kind != "leaf" or not after.is_end:
             return after.value
         new = as_array(vm, after.value)

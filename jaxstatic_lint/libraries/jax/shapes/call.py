@@ -39,6 +39,7 @@ def shape_rule(module: str, names: str) -> Callable[[R], R]:
 
     return register
 
+
 _NEVER_WEAK = frozenset(f"jax.numpy.{name}" for name in ("zeros", "ones", "empty", "full", "array", "arange"))
 
 
