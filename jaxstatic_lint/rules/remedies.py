@@ -10,6 +10,7 @@ from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.rules.advice.holders import argument_of, for_member
 from jaxstatic_lint.rules.advice.marking import can_mark, mark
+from jaxstatic_lint.rules.advice.own_control_flow import with_own_control_flow
 from jaxstatic_lint.rules.advice.parameters import is_used_as_array, unpacks_array
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.advice.sharing import other_calls, serves_static_callers
@@ -103,6 +104,7 @@ def traced_draft(
 ) -> Draft:
     """`as_tracer` is the cure that leaves the value traced."""
     value, site = event.value, event.site
+    as_tracer = with_own_control_flow(as_tracer, site)
     if as_tracer.repairs and event.indexed is None and serves_static_callers(site, surroundings):
         # Inside a trace, JAX's form gives a tracer even to a caller that needs a static value.
         as_tracer = as_tracer._replace(repairs=[])

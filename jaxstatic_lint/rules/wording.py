@@ -75,6 +75,8 @@ def parameter(name: str, slot: int | str | None) -> str:
 def origin(root: Root) -> str:
     """Why a value is traced."""
     trace, kind = root.trace, root.trace.short_name
+    if root.kind == "staged" and root.name in ("numpyro.sample", "numpyro.param"):
+        return f"`{kind}` traces what `{root.name}` gives"
     if root.kind == "staged":
         what = f"`{shown(root.name)}`" if root.name else f"an operation on a JAX array, {written(root.site)},"
         return f"{what} gives a tracer inside {traced_function(trace)}, even for static values"

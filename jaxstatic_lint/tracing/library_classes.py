@@ -46,12 +46,16 @@ class Method(Native):
 
 
 class Declared(Native):
-    """A function whose first parameters `jit` can find by name. It takes any further arguments."""
+    """A function whose first parameters `jit` can find by name. It takes any further arguments.
 
-    __slots__ = ("names",)
+    `static_advice` is the library's own way to keep one of those static.
+    """
 
-    def __init__(self, run: Callable[[Machine, Args], Value], names: str) -> None:
+    __slots__ = ("names", "static_advice")
+
+    def __init__(self, run: Callable[[Machine, Args], Value], names: str, static_advice: str = "") -> None:
         super().__init__(run)
+        self.static_advice = static_advice
         self.names = names
 
     def signature(self, vm: Machine) -> Signature:

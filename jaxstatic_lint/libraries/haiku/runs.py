@@ -11,6 +11,7 @@ from jaxstatic_lint.engine import NONE, UNKNOWN, Cells, Instance, OnEveryPath, S
 from jaxstatic_lint.tracing.arrays import ARRAY, Array, derive
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.events import ValueNeeded
 from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.provenance import Trace
 
@@ -62,6 +63,7 @@ class Run:
     frame: object
     progress: tuple[int, int]
     gaps: int
+    events: int
     key_advice: str = ""
     #: False once the program has changed how parameters and state are kept.
     is_plain: bool = True
@@ -114,7 +116,18 @@ def running(
 ) -> Iterator[Run]:
     store = Cells(vm.heap.tick())
     store.cells["ledger"] = Ledger({}, {})
-    run = Run(vm.site(node), is_init, key, params, state, store, vm.frame, progress(vm), len(vm.gaps))
+    run = Run(
+        vm.site(node),
+        is_init,
+        key,
+        params,
+        state,
+        store,
+        vm.frame,
+        progress(vm),
+        len(vm.gaps),
+        len(vm.events),
+    )
     vm.notes.running.append(run)
     try:
         yield run
@@ -158,6 +171,9 @@ def next_key(vm: Machine, node: ast.AST, what: str, aval: Aval = KEY) -> Value:
         return derive(vm, (), node, "haiku.next_rng_key", False, aval=aval, is_direct=False)
     site = vm.site(node)
     if run.key is NONE:
+        if any(isinstance(event, ValueNeeded) for event in vm.events[run.events :]):
+            # A traced flag has been taken both ways.
+            return UNKNOWN
         problem = f"{what} needs a key, but `{'init' if run.is_init else 'apply'}` is given none"
         raises = ("MissingRNGError", "ValueError")
         vm.emit(RandomnessMissing(site, raises, problem, run.key_advice, "", (run.note(),), run.site.node))

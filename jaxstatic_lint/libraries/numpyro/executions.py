@@ -84,8 +84,8 @@ class Entered:
     kind: str
     value: Value
     born: int
-    #: Whether a `with` statement entered it.
-    is_written: bool = False
+    #: The `with` statement that entered it, if one did.
+    statement: ast.AST | None = None
     #: For a plate: its axis, if that is known, and its size.
     dim: int | None = None
     size: Size | None = None
@@ -118,10 +118,12 @@ def knows_all_handlers(vm: Machine, execution: Execution | None, handlers: list[
     while execution is None or frame is not execution.frame:
         root = frame.function.node if frame.function else frame.scope.source.tree
         count += _with_depths(root).get(frame.statement, 0)
+        # A `with` that is still evaluating its items has entered the earlier ones.
+        count += sum(handler.statement is frame.statement is not None for handler in handlers)
         if frame.parent is None:
             break
         frame = frame.parent
-    return count == sum(handler.is_written for handler in handlers)
+    return count == sum(handler.statement is not None for handler in handlers)
 
 
 @lru_cache(maxsize=512)

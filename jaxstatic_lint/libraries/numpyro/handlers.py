@@ -67,7 +67,7 @@ class Handler(CallableValue):
         return handled(vm, entered, partial(self.function.call, vm, args)) if vm.spend() else UNKNOWN
 
     def enter(self, vm: Machine) -> Value:
-        vm.context = vm.context.managed_by(Entered(self.kind, self.value, vm.heap.tick(), is_written=True))
+        vm.context = vm.context.managed_by(Entered(self.kind, self.value, vm.heap.tick(), vm.frame.statement))
         return UNKNOWN
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
@@ -97,7 +97,9 @@ class Plate(Value):
         self.dim = dim
 
     def enter(self, vm: Machine) -> Value:
-        vm.context = vm.context.managed_by(Entered("plate", NONE, vm.heap.tick(), True, self.dim, self.size))
+        vm.context = vm.context.managed_by(
+            Entered("plate", NONE, vm.heap.tick(), vm.frame.statement, self.dim, self.size)
+        )
         indices = Aval((self.size,), False, "int")
         return derive(vm, (), vm.frame.statement or self.node, "numpyro.plate", aval=indices, is_direct=False)
 

@@ -53,7 +53,7 @@ def _start(vm: Machine, svi: Instance, args: Args) -> Value:
     fixed = {name: (Const(name), value) for name, value in args.keywords.items() if name not in _PARAMETERS}
     svi.cells["static_kwargs"] = vm.new_dict(Entries(dict(fixed), args.double_star))
     for name, body in (("update", _update), ("stable_update", _update), ("evaluate", _evaluate)):
-        svi.cells[name] = Declared(partial(body, svi), "svi_state")
+        svi.cells[name] = Declared(partial(body, svi), "svi_state", "give it to `SVI(...)` by keyword")
     return NONE
 
 

@@ -10,6 +10,7 @@ from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at
 from jaxstatic_lint.rules.wording import named, shown
+from jaxstatic_lint.tracing.library_classes import Declared
 from jaxstatic_lint.tracing.provenance import Trace
 
 _TAKE_NAMES = ("jax.jit", "jax.experimental.pjit.pjit", "flax.nnx.jit")
@@ -63,7 +64,11 @@ def _needs_names(jitted: Jit) -> bool:
 def mark(trace: Trace, arguments: dict[Slot | None, str]) -> Remedy:
     """`arguments` gives each one's name, by how it is passed. The trace is one that `can_mark`."""
     repairs = [marking_repair("mark-static", trace, name, slot) for slot, name in arguments.items()]
-    return Remedy(_words(trace, arguments), [part[0] for part in repairs] if all(repairs) else [])
+    function = trace.transformed.function if trace.transformed else None
+    own = (
+        f"{function.static_advice}, or " if isinstance(function, Declared) and function.static_advice else ""
+    )
+    return Remedy(own + _words(trace, arguments), [part[0] for part in repairs] if all(repairs) else [])
 
 
 def _words(trace: Trace, arguments: dict[Slot | None, str]) -> str:
