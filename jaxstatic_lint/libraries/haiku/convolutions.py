@@ -7,7 +7,8 @@ from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, SIZE, Args, Instance, Seq, Value, constants
 from jaxstatic_lint.libraries.haiku.layers import optional, result, size_of, weights
-from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module, name_of
+from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module
+from jaxstatic_lint.libraries.haiku.naming import name_of
 from jaxstatic_lint.libraries.haiku.runs import computed
 from jaxstatic_lint.libraries.haiku.variables import layer_parameter
 from jaxstatic_lint.tracing import layers, sizes

@@ -24,12 +24,13 @@ from jaxstatic_lint.engine import (
     models,
 )
 from jaxstatic_lint.libraries.haiku import naming
-from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module, name_of
+from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module
+from jaxstatic_lint.libraries.haiku.naming import name_of
 from jaxstatic_lint.libraries.haiku.runs import computed, current, note_state
 from jaxstatic_lint.libraries.haiku.variables import layer_parameter
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
-from jaxstatic_lint.tracing.arrays import LEAF, Array
+from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
@@ -136,15 +137,13 @@ def _sequential(vm: Machine, layer: Instance, args: Args) -> Value:
         if isinstance(steps, Many):
             lose_count(vm)
             return (
-                computed(vm, args.node, "haiku.Sequential", [x], form=0)
+                computed(vm, args.node, "haiku.Sequential", [x], form=TREE)
                 if isinstance(x, Array) and x.roots
                 else UNKNOWN
             )
         for index, step in enumerate(steps):
             given = Args(args.node, [x]) if index else args.drop(1, "inputs").prepend([x])
-            before, x = x, step.call(vm, given) if vm.spend() else UNKNOWN
-            if x is UNKNOWN and isinstance(before, Array) and before.roots and index < len(steps) - 1:
-                lose_count(vm)
+            x = step.call(vm, given) if vm.spend() else UNKNOWN
     return x
 
 
@@ -279,7 +278,7 @@ def _use_statistics(vm: Machine, layer: Instance, args: Args, has_local_option: 
         return
     if is_training is not FALSE:
         run.touched.add("statistics")
-    elif reads and "statistics" not in run.touched and run.saw_everything(vm):
+    elif reads and "statistics" not in run.touched and run.saw_every_call(vm):
         problem = f"{what} has no averages to read yet, since `init` runs it with `is_training` off"
         reject(vm, node, "ValueError", problem, "call `init` with `is_training=True`")
         run.is_plain = False

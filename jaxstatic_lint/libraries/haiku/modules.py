@@ -132,11 +132,6 @@ def checked(vm: Machine, node: ast.AST, name: str, rule: Callable[[], Aval]) -> 
         return ANY_AVAL
 
 
-def name_of(layer: Instance) -> str:
-    """The class of Haiku's that the layer is, or derives from."""
-    return layer.cls.mro[-1].name
-
-
 def lose_count(vm: Machine) -> None:
     """For a layer whose parameters are not described."""
     if run := current(vm):

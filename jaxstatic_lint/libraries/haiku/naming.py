@@ -38,6 +38,11 @@ def transparent(vm: Machine, args: Args) -> Value:
     return method
 
 
+def name_of(layer: Instance) -> str:
+    """The class of Haiku's that the layer is, or derives from."""
+    return next((cls.name for cls in layer.cls.mro if cls.node is None), layer.cls.name)
+
+
 @contextmanager
 def calling(vm: Machine, module: Instance) -> Iterator[None]:
     """While one of Haiku's own modules calls what the user gave it."""
@@ -58,11 +63,18 @@ def owner(vm: Machine, run: Run, new: Instance | None = None) -> Owner | None:
         if frame is run.frame or frame.parent is None:
             return Owner(None, "__call__", run, run.store.born)
         function, module = frame.function, frame.args.at(0) if frame.args else None
-        if function is not None and type(module) is Instance and module is not new and _is_method(function):
+        if (
+            function is not None
+            and type(module) is Instance
+            and module is not new
+            and _may_be_wrapped(function, module)
+        ):
+            if function.owner is None or function.owner.family != FAMILY:
+                return None
             if function.name in ("__init__", "__post_init__"):
                 return Owner(module, "__init__", module, module.born)
             is_special = function.name.startswith("__") and function.name != "__call__"
-            is_decorated = function.owner is None or function.owner.cells.get(function.name) is not function
+            is_decorated = function.owner.cells.get(function.name) is not function
             if is_decorated or is_special or module.cls.family != FAMILY:
                 return None
             if _TRANSPARENT not in function.cells:
@@ -70,11 +82,12 @@ def owner(vm: Machine, run: Run, new: Instance | None = None) -> Owner | None:
         frame = frame.parent
 
 
-def _is_method(function: Function) -> bool:
-    cls = function.owner
-    return (
-        cls is not None and cls.family == FAMILY and cls.node is not None and function.node in cls.node.body
-    )
+def _may_be_wrapped(function: Function, receiver: Instance) -> bool:
+    """Whether it is a method of a module, or of a class whose bases may make it one."""
+    cls, own = function.owner, receiver.cls
+    if cls is None or cls.node is None or function.node not in cls.node.body:
+        return False
+    return own.family == FAMILY or (not own.family and bool(own.external or own.trait("opaque")))
 
 
 def bundle(vm: Machine, run: Run) -> str | None:

@@ -24,7 +24,8 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.haiku import naming
 from jaxstatic_lint.libraries.haiku.layers import linear, result, size_of, weights
-from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module, name_of
+from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module
+from jaxstatic_lint.libraries.haiku.naming import name_of
 from jaxstatic_lint.libraries.haiku.runs import as_own, computed
 from jaxstatic_lint.libraries.haiku.variables import SIZE_SPEC, layer_parameter
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete

@@ -86,8 +86,11 @@ class Run:
         if (ledger := self.store.cells["ledger"]).is_exact:
             vm.heap.write(self.store, "ledger", replace(ledger, is_exact=False))
 
-    def saw_everything(self, vm: Machine) -> bool:
+    def has_no_gap(self, vm: Machine) -> bool:
         return self.is_plain and self.gaps == len(vm.gaps)
+
+    def saw_every_call(self, vm: Machine) -> bool:
+        return self.is_plain and self.progress[0] == vm.unseen_calls
 
     def foreign_trace(self, vm: Machine) -> Trace | None:
         """A plain JAX transform inside this run, whose tracers Haiku would keep."""

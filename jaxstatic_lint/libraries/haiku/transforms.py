@@ -13,9 +13,11 @@ from jaxstatic_lint.engine import (
     Const,
     Dict,
     Entries,
+    Function,
     Instance,
     Native,
     Parameter,
+    Partial,
     Seq,
     Signature,
     Value,
@@ -101,7 +103,7 @@ class Pure(Transformed):
         problem = next(filter(None, (_misfit(vm, *pair) for pair in given.items())), "")
         if not problem and "rng" in args.keywords and "rng" not in self.leading:
             problem = "is given `rng`, which `hk.without_apply_rng` has removed"
-        problem = problem or _miscount(self.function.signature(vm), inner)
+        problem = problem or _miscount(vm, self.function, inner)
         if problem:
             if "rng" in self.leading and not self.is_init:
                 usage += "; `rng` may be `None`, and `hk.without_apply_rng` removes it"
@@ -134,15 +136,12 @@ def _misfit(vm: Machine, name: str, value: Value | None) -> str:
     return what and f"is given {what} as `{name}`"
 
 
-def _miscount(signature: Signature | None, args: Args) -> str:
+def _miscount(vm: Machine, function: Value, args: Args) -> str:
     """A forgotten or a needless key shifts every argument."""
-    function = signature.function if signature else None
-    if (
-        signature is None
-        or function is None
-        or args.is_open
-        or getattr(function.node, "decorator_list", None)
-    ):
+    written = function.function if type(function) is Partial else function
+    # A wrapper may take other arguments than its signature says.
+    signature = function.signature(vm) if type(written) is Function and not written.cells else None
+    if signature is None or args.is_open:
         return ""
     if len(args.positional) > len(signature.positional) and signature.varargs is None:
         return "is given more arguments than its function takes"

@@ -134,8 +134,8 @@ def _made(
             run.is_plain = False
         return earlier if earlier.trace is None or earlier.trace.live else UNKNOWN
     # A module that is made again by the same code gets the same name, and so finds its parameters made.
-    is_first = (key is not None and ledger.is_exact) or (user not in run.touched and run.saw_everything(vm))
-    is_first = is_first or (run.saw_everything(vm) and _is_new_code(vm, run, node))
+    is_first = (key is not None and ledger.is_exact) or (user not in run.touched and run.has_no_gap(vm))
+    is_first = is_first or (run.has_no_gap(vm) and _is_new_code(vm, run, node))
     run.touched.update((user, node))
     if not is_first:
         run.lose_count(vm)
@@ -169,7 +169,7 @@ def layer_parameter(
     vm: Machine, layer: Instance, node: ast.AST, name: str, aval: Aval, inner: str = "", init: str = ""
 ) -> Value:
     """A parameter of one of Haiku's layers, or of its part `inner`. The option `init` is random if absent."""
-    module, user = text_of(layer.cells.get("module_name")), f"haiku.{layer.cls.mro[-1].name}"
+    module, user = text_of(layer.cells.get("module_name")), f"haiku.{naming.name_of(layer)}"
 
     def make(vm: Machine, args: Args) -> Value:
         is_random = bool(init) and is_absent(option(layer, init))
@@ -210,7 +210,7 @@ def get_state(vm: Machine, args: Args) -> Value:
     if not run.is_init:
         return _from_tree(vm, run, "state", node, ANY_AVAL, LEAF) if not is_absent(init) else UNKNOWN
     if init is None or is_absent(init):
-        if name is not None and run.saw_everything(vm):
+        if name is not None and run.saw_every_call(vm):
             problem = f"state `{name}` is read before it is set, and has no initialiser"
             reject(vm, node, "ValueError", problem, "give `hk.get_state` a `shape` and an `init`")
         return UNKNOWN

@@ -21,6 +21,7 @@ from jaxstatic_lint.engine import (
     Instance,
     Native,
     Value,
+    constants,
     flag,
     kind_of,
     models,
@@ -285,11 +286,11 @@ def _predict(vm: Machine, predictive: Instance, args: Args) -> Value:
         is_left_out = site.role == "param" or (
             site.role != "deterministic" and values and entry(values, name)
         )
+        if not is_absent(wanted):
+            is_left_out = name not in (constants(wanted) or ())
         return None if is_left_out else stacked(vm, args.node, [count], site.aval)
 
-    if not is_absent(wanted):
-        return UNKNOWN
-    return execution.results(vm, returned, values is None)
+    return execution.results(vm, returned, values is None and is_absent(wanted))
 
 
 library_class([f"{HOME}.Predictive"], {"__init__": _start_predictive, "__call__": _predict})

@@ -225,6 +225,12 @@ def sample(vm: Machine, args: Args) -> Value:
 def _given_value(statement: _Statement, distribution: Distribution) -> Value:
     assert statement.given is not None
     statement.record("observed" if statement.is_conditioned else "", ANY_AVAL)
+    sources = [one.value for one in statement.handlers if one.kind in ("seed", "condition", "substitute")]
+    if statement.given is UNKNOWN and statement.kinds <= {*_INERT, "seed", "condition", "substitute"}:
+        # Whether it is looked up or drawn, it is traced if the data and the key both are.
+        traced = [source for source in sources if isinstance(source, Array) and source.roots]
+        if len(traced) == len(sources) and "seed" in statement.kinds:
+            return traced[0].part(ARRAY).with_directness(False)
     if "scan" not in statement.kinds:
         return statement.given
     # Each step takes its own row.
