@@ -12,6 +12,7 @@ from jaxstatic_lint.engine import (
     Args,
     AssumedCall,
     Const,
+    External,
     Function,
     Instance,
     Parameter,
@@ -51,6 +52,7 @@ from jaxstatic_lint.tracing.shape_structs import struct_aval
 from jaxstatic_lint.tracing.transformed import Transformed, innermost
 
 Reshape = Callable[[Aval], Aval]
+_RETURN_ONLY_ARRAYS = ("jax.jit", "jax.vmap", "jax.lax.cond", "jax.lax.switch", "jax.lax.scan", "jax.lax.map")
 
 _UNIFORM = Provenance(varies=frozenset())
 #: The transforms whose models call the function with exactly the arguments that the library does.
@@ -261,12 +263,19 @@ class Boundary:
                 None if type(leaf) is Unknown and not self._is_traced_outside() else as_array(self.vm, leaf)
             )
             if array is None:
+                self._reject_returned_function(leaf, depth)
                 return UNKNOWN
             array = self._lowered(array)
             return _reshaped(array if adjust is None else adjust(array), self.outward)
 
         self.trace.live = False
         return map_leaves(self.vm, result, change, self.args.node)
+
+    def _reject_returned_function(self, leaf: Value, depth: int) -> None:
+        is_strict = self.trace.name in _RETURN_ONLY_ARRAYS and self.vm.entry.is_program
+        if depth and is_strict and type(leaf) in (Function, External) and (what := untraceable(leaf)):
+            what = f"a pytree that holds {what}"
+            self.vm.emit(events.UntraceableResult(self.trace.site, ("TypeError",), self.trace, what))
 
     def _is_traced_outside(self) -> bool:
         return self.trace.stages and self.vm.context.staging is not None

@@ -119,3 +119,22 @@ def check_derivatives(vm: Machine, node: ast.AST, given: Value, states: Value) -
                 vm.site(node), ("TypeError",), problem, advice, raising=(vm.site(node), trace.site)
             )
         )
+    elif trace.reverses and adjoint == "ForwardMode" and trace.short_name.endswith(("grad", "jacrev")):
+        problem = f"`{trace.name}` differentiates this solve in reverse mode, which `ForwardMode` cannot do"
+        raising = (vm.site(node), trace.site)
+        vm.emit(
+            ContractBroken(
+                vm.site(node), ("ValueError",), problem, "use the default adjoint", raising=raising
+            )
+        )
+
+
+def check_closure(vm: Machine, node: ast.AST, result: Value) -> None:
+    arrays = (leaf for leaf in leaves_of(vm, result, node) if isinstance(leaf, Array))
+    for root in (root for array in arrays for root in array.tangents if root.trace.reverses):
+        problem = (
+            "the vector field closes over a value that is differentiated, which `BacksolveAdjoint` cannot see"
+        )
+        advice = "pass that value through `args`, or make the vector field an `eqx.Module` that holds it"
+        site, raises = vm.site(node), ("CustomVJPException", "UnexpectedTracerError", "TypeError")
+        vm.emit(ContractBroken(site, raises, problem, advice, cause=node, raising=(site, root.trace.site)))

@@ -12,13 +12,20 @@ from jaxstatic_lint.engine import (
     Args,
     CallableValue,
     Const,
+    Function,
     Instance,
     Seq,
     Value,
     models,
     words,
 )
-from jaxstatic_lint.libraries.diffrax.options import NAME, check_derivatives, is_usable
+from jaxstatic_lint.libraries.diffrax.options import (
+    NAME,
+    adjoint_of,
+    check_closure,
+    check_derivatives,
+    is_usable,
+)
 from jaxstatic_lint.libraries.diffrax.parts import SOLVERS, kind
 from jaxstatic_lint.libraries.equinox.modules import module_class
 from jaxstatic_lint.libraries.equinox.solving import (
@@ -29,6 +36,7 @@ from jaxstatic_lint.libraries.equinox.solving import (
     require_numbers,
     require_options,
 )
+from jaxstatic_lint.libraries.jax.differentiation import without_tangents
 from jaxstatic_lint.tracing import dtypes, shapes, sizes
 from jaxstatic_lint.tracing.arrays import ARRAY, TREE, Array
 from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
@@ -36,7 +44,7 @@ from jaxstatic_lint.tracing.boundary import as_array
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.mismatches import Refusal, wrong_shape
+from jaxstatic_lint.tracing.mismatches import Refusal, wrong_dtype, wrong_shape
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.pytree_classes import by_name, computed, held
 from jaxstatic_lint.tracing.pytrees import leaves_of
@@ -60,7 +68,13 @@ class _Solve:
         start = computed(self.vm, self.times[:1], self.node, "", SCALAR.with_dtype("float"))
         extra = callback.boundary.arrays_traced(2, self.given["args"])
         values = [callback.floats(0, start), callback.floats(1, state), extra]
-        return callback.boundary.leave(callback.run(values, role, form, **keywords))
+        if type(function) is not Function or adjoint_of(self.given["adjoint"]) != "BacksolveAdjoint":
+            return callback.boundary.leave(callback.run(values, role, form, **keywords))
+        # Whatever derivative comes out now is one that the function closes over.
+        values = [without_tangents(self.vm, value, self.node) for value in values]
+        result = callback.boundary.leave(callback.run(values, role, form, **keywords))
+        check_closure(self.vm, self.node, result)
+        return result
 
     def slopes(self, term: Value, state: Value) -> list[Value]:
         """Trace each vector field. Gives those that have the structure of the state."""
@@ -82,6 +96,10 @@ class _Solve:
             return False
         for path, one, other in paired_leaves(flatten(vm, slope, node), flatten(vm, state, node)):
             found, wanted = aval_of(vm, one), aval_of(vm, other)
+            if found.kind == "complex" and wanted.kind in ("int", "float"):
+                problem = f"has {wanted} in `y0{path_text(path)}`, for which the vector field returns {found}"
+                wrong_dtype(vm, node, "ValueError TypeError", NAME, problem, "start from a complex `y0`")
+                return False
             try:
                 shapes.broadcast_to(found, wanted)
             except Refusal as refusal:

@@ -11,6 +11,7 @@ from jaxstatic_lint.engine import (
     Args,
     BoundMethod,
     Class,
+    Const,
     FieldSpec,
     Function,
     Gap,
@@ -60,7 +61,10 @@ def _are_fields_known(module: Instance) -> bool:
 
 
 def _may_be_set_unseen(cls: Class) -> bool:
-    """Whether the class's code hands on the instance, or its `__dict__`."""
+    """Whether its code hands on the instance or its `__dict__`, or may call a generated `__init__`."""
+    inherited = (base.own_trait("record") for base in cls.mro[1:])
+    if any(record and record.has_init and record.fields for record in inherited):
+        return True
     functions = [value for base in cls.mro for value in base.cells.values() if type(value) is Function]
     receivers = {
         function.declared.positional[0].name for function in functions if function.declared.positional
@@ -128,6 +132,16 @@ def _on_assign(vm: Machine, module: Instance, name: str, value: Value, node: ast
 
 
 family(Family(FAMILY, _define, on_assign=_on_assign, on_made=_on_made), MODULE, STATEFUL)
+
+
+def _define_enumeration(vm: Machine, cls: Class) -> None:
+    """Each member is written as its message, and becomes a pytree."""
+    for name, value in list(cls.cells.items()):
+        if type(value) is Const:
+            vm.heap.write(cls, name, UNKNOWN)
+
+
+family(Family("enumeration", _define_enumeration), "equinox.Enumeration", "equinox.internal.Enumeration")
 
 
 def _field(vm: Machine, args: Args, static: Value | None) -> Value:

@@ -30,7 +30,7 @@ from jaxstatic_lint.libraries.equinox.filters import passes
 from jaxstatic_lint.libraries.equinox.solving import unhashable_leaf
 from jaxstatic_lint.libraries.jax import donation, keys
 from jaxstatic_lint.libraries.jax.batching import perhaps_mapped, shapeless
-from jaxstatic_lint.libraries.jax.differentiation import Grad, without_tangents
+from jaxstatic_lint.libraries.jax.differentiation import Grad, with_tangents, without_tangents
 from jaxstatic_lint.libraries.jax.jit import STATIC_ERRORS, Jit
 from jaxstatic_lint.tracing import events, sizes
 from jaxstatic_lint.tracing.arrays import TREE, Array
@@ -292,19 +292,23 @@ transform(*under("equinox", "filter_jacfwd filter_jacrev filter_hessian"))(Grad)
 
 def _linearised(name: str, vm: Machine, args: Args) -> Value:
     """`filter_jvp` takes its arguments in a tuple. Which of them it traces depends on the tangents."""
-    primals = args.at(1, "primals")
+    primals, tangents = args.at(1, "primals"), args.at(2, "tangents")
     if name.endswith("vjp"):
         operands = args.drop(1, "has_aux")
     elif type(primals) is Seq and primals.items is not None:
         operands = Args(args.node, list(primals.items), args.drop(0, "fn", "primals", "tangents").keywords)
     else:
         return vm.escape(args, name)
-    output = args.at(0, "fn").call(vm, operands)
-    if "has_aux" in args.keywords or args.is_open:
-        return UNKNOWN
-    return vm.new_tuple(
-        map_leaves(vm, output, lambda leaf, depth: leaf if leaf.is_array else UNKNOWN, args.node), UNKNOWN
-    )
+    boundary = Boundary(vm, name, args.at(0, "fn"), operands, stages=False)
+    boundary.trace.differentiates, boundary.trace.reverses = True, name.endswith("vjp")
+
+    def argument(slot: Slot, value: Value) -> Value:
+        tangent = value if boundary.trace.reverses else get_item(vm, tangents, Const(slot), args.node)
+        is_varied = boundary.trace.reverses or tangent.is_one_array
+        return with_tangents(boundary, slot, value, True) if is_varied and isinstance(slot, int) else value
+
+    output = boundary.leave(boundary.run(operands.map(argument)), only_arrays=True)
+    return UNKNOWN if "has_aux" in args.keywords or args.is_open else vm.new_tuple(output, UNKNOWN)
 
 
 HANDLERS.update({name: partial(_linearised, name) for name in under("equinox", "filter_jvp filter_vjp")})
@@ -346,3 +350,28 @@ def filter_pure_callback(vm: Machine, args: Args) -> Value:
         "equinox.filter_pure_callback",
         form=TREE,
     )
+
+
+def _looped(name: str, function: Value, vm: Machine, args: Args, *values: Value) -> Value:
+    """One step of one of Equinox's own loops. Shapes are not followed through them."""
+    boundary = Boundary(vm, name, function, Args(args.node, []), stages=True)
+    boundary.forget_shapes()
+    inner = [boundary.traced(slot, value, reports=False) for slot, value in enumerate(values)]
+    return boundary.leave(boundary.run(Args(args.node, inner)))
+
+
+@models("equinox.internal.while_loop")
+def while_loop(vm: Machine, args: Args) -> Value:
+    name, start = "equinox.internal.while_loop", args.at(2, "init_val")
+    if vm.context.is_disabled or args.get(None, "buffers") is not None:
+        return vm.escape(args, name)
+    _looped(name, args.at(0, "cond_fun"), vm, args, start)
+    return _looped(name, args.at(1, "body_fun"), vm, args, start)
+
+
+@models("equinox.internal.scan")
+def scan(vm: Machine, args: Args) -> Value:
+    name = "equinox.internal.scan"
+    if vm.context.is_disabled or args.get(None, "buffers") is not None:
+        return vm.escape(args, name)
+    return _looped(name, args.at(0, "f"), vm, args, args.at(1, "init"), args.at(2, "xs"))

@@ -40,7 +40,7 @@ _ANY_KIND = "bool int float complex key"
 _ELEMENTWISE = ("grad", "value_and_grad")
 
 
-def _with_tangents(boundary: Boundary, slot: Slot, value: Value, only_arrays: bool = False) -> Value:
+def with_tangents(boundary: Boundary, slot: Slot, value: Value, only_arrays: bool = False) -> Value:
     def change(leaf: Value, depth: int) -> Value:
         if only_arrays and not (leaf.is_array or is_declared_array(leaf)):
             return leaf
@@ -135,7 +135,7 @@ class Grad(Transformed):
                 return UNKNOWN if kind_of(value) == "float" else value
             if slot in numbers and is_jax:
                 gradients.check_inputs(contract, argument_part(boundary, slot, value), self._input_kinds())
-            return _with_tangents(boundary, slot, value, not is_jax) if slot in numbers else value
+            return with_tangents(boundary, slot, value, not is_jax) if slot in numbers else value
 
         result = boundary.run(args.map(argument))
         has_aux = self.option(1, "has_aux")
@@ -192,7 +192,7 @@ class _Linearised:
         self.boundary = boundary = Boundary(vm, name, args.at(0, "fun"), primals, stages=False)
         boundary.trace.reverses, boundary.trace.differentiates = name == "jax.vjp", True
         contract = Contract(vm, name, args.node, GradMisuse)
-        result = boundary.run(primals.map(partial(_with_tangents, boundary)))
+        result = boundary.run(primals.map(partial(with_tangents, boundary)))
         output, aux = gradients.split_aux(contract, boundary, result) if has_aux else (result, UNKNOWN)
         self.has_aux = has_aux
         self.loops = [] if has_aux is None else _irreversible_loops(vm, boundary.trace, output)

@@ -15,6 +15,7 @@ from jaxstatic_lint.engine import (
     Const,
     Dict,
     External,
+    Function,
     Native,
     Seq,
     Value,
@@ -98,6 +99,14 @@ def transformation(vm: Machine, args: Args) -> Value:
     )
 
 
+def require_mask(vm: Machine, name: str, mask: Value, params: Value, node: ast.AST) -> None:
+    """A mask may be a function that makes one."""
+    if type(mask) is Function:
+        mask = mask.call(vm, Args(node, [params]))
+    if type(mask) in (Seq, Dict):
+        require_alike(vm, node, name, ("the mask", mask), ("the parameters", params), is_prefix=True)
+
+
 def chained(parts: Sequence[Value]) -> Optimiser:
     def init(vm: Machine, given: Args) -> Value:
         return vm.new_tuple(*(started(vm, part, given.at(0, "params"), given.node) for part in parts))
@@ -135,6 +144,8 @@ def chain(vm: Machine, args: Args) -> Value:
 def apply_updates(vm: Machine, args: Args) -> Value:
     params, updates, name = args.at(0, "params"), args.at(1, "updates"), "optax.apply_updates"
     if not require_alike(vm, args.node, name, ("the parameters", params), ("the updates", updates)):
+        return UNKNOWN
+    if not require_arrays(vm, params, args.node, f"`{name}`"):
         return UNKNOWN
 
     def visit(parts: Sequence[Value]) -> Value | None:

@@ -27,6 +27,7 @@ from jaxstatic_lint.libraries.optax.optimisers import (
     hidden,
     like_each,
     require_arrays,
+    require_mask,
     state_class,
 )
 from jaxstatic_lint.libraries.optax.schedules import call_schedule, count_in
@@ -53,6 +54,7 @@ class Step:
 
     def __init__(self, owner: str, state: str | None, needs: str = "", schedule: Value = NONE) -> None:
         self.owner, self.needs, self.schedule = owner, needs.split(), schedule
+        self.mask: Value = NONE
         name, _, fields = (state or "").partition(" ")
         self.kind = state_class(name, fields) if state else None
         self.trees = [field for field in fields.split() if field != "count"]
@@ -62,6 +64,7 @@ class Step:
 
     def init(self, vm: Machine, args: Args) -> Value:
         params, node = args.at(0, "params"), args.node
+        require_mask(vm, self.owner, self.mask, params, node)
         if self.kind is None:
             return computed(vm, (), node, self.owner, form=TREE)
         is_usable = not self.trees or require_arrays(vm, params, node, f"`{self.owner}`")
@@ -172,7 +175,9 @@ def _rate(owner: str, options: Options) -> Step:
 def _decay(owner: str, options: Options) -> Step:
     decay, mask = options.get("weight_decay", NONE), options.get("weight_decay_mask") or options["mask"]
     is_plain = _is_number(decay) and is_absent(mask)
-    return Step(owner, _EMPTY if is_plain else None, "params", decay if _is_schedule(decay) else NONE)
+    step = Step(owner, _EMPTY if is_plain else None, "params", decay if _is_schedule(decay) else NONE)
+    step.mask = mask
+    return step
 
 
 def _momentum(owner: str, options: Options) -> Step:

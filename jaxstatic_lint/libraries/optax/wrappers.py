@@ -26,7 +26,14 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.optax.optimisers import Optimiser, hidden, started, state_class, stepped
+from jaxstatic_lint.libraries.optax.optimisers import (
+    Optimiser,
+    hidden,
+    require_mask,
+    started,
+    state_class,
+    stepped,
+)
 from jaxstatic_lint.libraries.optax.schedules import call_schedule, count_in
 from jaxstatic_lint.libraries.optax.steps import OPTIMISERS
 from jaxstatic_lint.tracing.arrays import TREE, Array
@@ -60,7 +67,11 @@ def _around(name: str, inner: Sequence[Value], before: Native | None = None) -> 
 
 
 def _wrapper(name: str, vm: Machine, args: Args) -> Value:
-    return _around(name, [args.at(0, "inner")])
+    def check(vm: Machine, given: Args) -> Value:
+        require_mask(vm, name, args.at(1, "mask"), given.at(0, "params"), given.node)
+        return UNKNOWN
+
+    return _around(name, [args.at(0, "inner")], Native(check) if name == "optax.masked" else None)
 
 
 for _name in under("optax", "masked apply_if_finite flatten with_extra_args_support"):
