@@ -17,7 +17,8 @@ def test_the_findings_are_the_marked_ones(fixture):
     assert found == fixture.marks
     for finding in result.findings:
         rule = RULES[finding.code]
-        assert (finding.name, finding.severity) == (rule.name, rule.severity)
+        # An annotation that no checker enforces is only a warning.
+        assert (finding.name, finding.severity) == (rule.name, rule.severity if finding.raises else "warning")
         assert finding.message and finding.help
         assert all(os.path.isfile(step.span.filename) and step.message for step in finding.trace)
         if finding.code != "JXS901":

@@ -33,6 +33,7 @@ class Explorer:
         vm.context, vm.called = loaded.context, set(loaded.called)
         vm.notes.called |= loaded.notes.called
         vm.notes.given_arrays |= loaded.notes.given_arrays
+        vm.notes.annotated_calls |= loaded.notes.annotated_calls
         with vm.heap.isolated():
             for (owner, key), value in self.module.foreign.items():
                 vm.heap.write(owner, key, value)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from jaxstatic_lint.analysis.annotated_calls import call_as_annotated, is_described
 from jaxstatic_lint.analysis.assumptions import (
     CONSTRUCTORS,
     assumed_arguments,
@@ -164,9 +165,34 @@ class MadeUpCalls:
         if isinstance(definition, Function):
             if definition.node not in self.vm.called:
                 self._run_function(definition, value, None, depth)
+            self._run_as_annotated([(definition, value)], None)
         elif definition.node is not None and self._is_first(definition.node):
             methods = [(f, v) for f, v in siblings if isinstance(f, Function) and f.owner is definition]
             self._run_class(definition, definition.node, methods, depth)
+            self._run_as_annotated(methods, definition)
+
+    def _run_as_annotated(self, functions: Sequence[tuple[Function, Value]], owner: Class | None) -> None:
+        vm = self.vm
+        for function, value in functions:
+            if not is_described(vm, function, value) or not self._is_first((function.node, "annotated")):
+                continue
+            saved = vm.called, vm.notes.called, vm.notes.given_arrays
+            vm.called, vm.notes.called, vm.notes.given_arrays = set(), set(), set()
+            with self._muted(), vm.heap.isolated():
+                receiver: Value | None = None
+                if owner is not None and owner.node is not None and receiver_of(function):
+                    is_new, is_bound = (
+                        function.name == "__init__",
+                        getattr(value, "kind", "") != "classmethod",
+                    )
+                    instance = vm.instance(owner, True) if is_new else self._constructed(owner, owner.node)
+                    receiver = instance if is_bound else owner
+                found = vm.events = []
+                entry = EntryPoint("function", function, owner, is_thorough=True)
+                call = partial(call_as_annotated, vm, function, receiver)
+                self._attempt(entry, function.node, call)
+            vm.called, vm.notes.called, vm.notes.given_arrays = saved
+            vm.events += found
 
     def _run_function(self, function: Function, value: Value, receiver: Value | None, depth: int) -> None:
         if type(value) is Descriptor:
@@ -251,6 +277,10 @@ class MadeUpCalls:
                 self._trace(jitted, node, self._receiver(jitted, node), None, MAX_NESTING, {name: instance})
 
     def _assumed_instance(self, cls: Class, node: ast.AST) -> Instance:
+        self._instances[cls] = self._constructed(cls, node)
+        return self._instances[cls]
+
+    def _constructed(self, cls: Class, node: ast.AST) -> Instance:
         """As its constructor leaves it, apart from the attributes that other methods assign."""
         vm = self.vm
         constructor = cls.find("__init__")
@@ -270,7 +300,6 @@ class MadeUpCalls:
         for name in reassigned_attributes(cls):
             if type(cls.find(name)) is not Descriptor:
                 instance.cells[name] = UNKNOWN
-        self._instances[cls] = instance
         return instance
 
     # Transformed functions

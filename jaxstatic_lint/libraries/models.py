@@ -6,6 +6,7 @@ import ast
 import math
 import pkgutil
 import sys
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 
@@ -36,6 +37,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries import LIBRARIES
 from jaxstatic_lint.libraries.jax import jit, staleness
+from jaxstatic_lint.libraries.jaxtyping.contracts import check_call, check_fields
 from jaxstatic_lint.tracing import boundary, events, frameworks
 from jaxstatic_lint.tracing.annotations import declared
 from jaxstatic_lint.tracing.arrays import Array, shape_of
@@ -162,6 +164,14 @@ class Models:
 
     def refined(self, vm: Machine, value: Value, annotation: ast.expr, scope: Scope) -> Value:
         return boundary.refined(vm, value, annotation, scope) if isinstance(value, Array) else value
+
+    def annotated_call(
+        self, vm: Machine, function: Function, args: Args, variables: dict[str, Value]
+    ) -> Callable[[Value, ast.Return], Value] | None:
+        return check_call(vm, function, args, variables)
+
+    def constructed(self, vm: Machine, instance: Instance, args: Args) -> None:
+        check_fields(vm, instance, args)
 
     def class_defined(self, vm: Machine, cls: Class, keywords: dict[str, Value]) -> None:
         found = {frameworks.FAMILIES.get(base) for base in cls.external}

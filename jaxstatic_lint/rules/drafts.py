@@ -35,6 +35,8 @@ class Draft:
     cause: frozenset[object] = frozenset()
     raises: tuple[str, ...] = ()
     shows_calls: bool = True
+    #: Lowers the severity of a rule that is otherwise an error.
+    is_warning: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from itertools import pairwise
 
 from jaxstatic_lint.engine import TOP_LEVEL, AssumedCall, EntryPoint, Event, Site, Value
-from jaxstatic_lint.findings import Entry, Finding, Position, Span, Step, Witness
+from jaxstatic_lint.findings import Entry, Finding, Position, Severity, Span, Step, Witness
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.rules.drafts import CHECKS, Draft, Surroundings
 from jaxstatic_lint.rules.installed import at_users_line, is_in_library
@@ -39,10 +39,10 @@ def findings_of(events: list[Event], source: Source, surroundings: Surroundings)
         if type(event) in CHECKS and _counts(event, expected)
         for code, check in CHECKS[type(event)]
         if (first := check(event, surroundings))
-        if (draft := at_users_line(first, event, RULES[code].severity == "error", source))
+        if (draft := at_users_line(first, event, _severity(code, first) == "error", source))
     ]
     # Errors come first, so that no warning hides one. JXS102 explains a recursion that follows from it.
-    drafts.sort(key=lambda item: (RULES[item[0]].severity != "error", item[0] == "JXS303"))
+    drafts.sort(key=lambda item: (_severity(item[0], item[2]) != "error", item[0] == "JXS303"))
     found: dict[tuple[Span, Span], list[Finding]] = {}
     # Only the program's own run may explain another entry point's fault: the rest come in no set order.
     causes: defaultdict[EntryPoint, set[object]] = defaultdict(set)
@@ -57,6 +57,10 @@ def findings_of(events: list[Event], source: Source, surroundings: Surroundings)
             causes[event.entry] |= draft.cause
             statements.add(draft.site.statement)
     return sorted((reduce(_merged, sorted(group, key=_preference)) for group in found.values()), key=_order)
+
+
+def _severity(code: str, draft: Draft) -> Severity:
+    return "warning" if draft.is_warning else RULES[code].severity
 
 
 def _preference(finding: Finding) -> tuple[object, ...]:
@@ -125,13 +129,13 @@ def _placed(code: str, event: Event, draft: Draft, source: Source) -> Finding | 
         steps += _calls(chain, here, draft.roots)
     if fault:
         steps.append(Step(fault, draft.message, "happens here"))
-    info = RULES[code]
+    info, severity = RULES[code], _severity(code, draft)
     raising = [draft.site] if draft.raising is None else draft.raising
-    sites = tuple(map(_span if info.severity == "warning" else _statement, raising))
+    sites = tuple(map(_span if severity == "warning" else _statement, raising))
     return Finding(
         code,
         info.name,
-        info.severity,
+        severity,
         draft.message,
         draft.help,
         _span(here),

@@ -20,9 +20,9 @@ from jaxstatic_lint.engine import (
     is_abstract,
     names,
     static,
-    words,
 )
 from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.tracing.array_types import ArrayType, Category
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.hashing import JAX_ARRAY, NUMPY_ARRAY
 
@@ -30,18 +30,14 @@ MAX_DEPTH = 3
 _IS_LOOSE = ".is_loose"
 #: Arrays and numbers alike: a leaf, which may or may not have a hash.
 NUMERIC = Unknown()
-_JAXTYPING_KINDS = words(
-    "Float Float16 Float32 Float64 BFloat16 Int Int8 Int16 Int32 Int64 UInt UInt8 UInt16 UInt32 UInt64 "
-    "Integer Bool Complex Complex64 Complex128 Inexact Num Real Shaped Key"
-)
-_JAXTYPING = frozenset(f"jaxtyping.{kind}" for kind in _JAXTYPING_KINDS)
 _ARRAYS = {
     **dict.fromkeys(
         ("jax.Array", "jax.numpy.ndarray", "jaxtyping.Array", "jaxtyping.PRNGKeyArray"), JAX_ARRAY
     ),
-    **dict.fromkeys(("jaxtyping.Scalar", "chex.PRNGKey", "chex.Array", "chex.ArrayDevice"), JAX_ARRAY),
+    **dict.fromkeys(("chex.PRNGKey", "chex.Array", "chex.ArrayDevice"), JAX_ARRAY),
     **dict.fromkeys(("numpy.ndarray", "numpy.typing.NDArray"), NUMPY_ARRAY),
 }
+_HOLDERS = {"jax": JAX_ARRAY, "numpy": NUMPY_ARRAY}
 _NUMERIC = frozenset(
     {"jax.typing.ArrayLike", "jaxtyping.ArrayLike", "jaxtyping.ScalarLike", "chex.Numeric", "chex.Scalar"}
 )
@@ -63,6 +59,11 @@ def declared(vm: Machine, annotation: ast.expr | None, scope: Scope, depth: int 
         members = list(node.slice.elts) if isinstance(node.slice, ast.Tuple) else [node.slice]
         node = node.value
     head = names.named_by(vm, node, scope)
+    if isinstance(head, ArrayType):
+        return Unknown(_HOLDERS[head.holder]) if head.holder else NUMERIC
+    if isinstance(head, Category):
+        inner = declared(vm, members[0], scope, depth) if members else NUMERIC
+        return inner if type(inner) is Unknown else NUMERIC
     if type(head) is Class:
         return _of_class(vm, head, depth)
     return _of_library(vm, head.name, members, scope, depth) if type(head) is External else Unknown()
@@ -76,9 +77,6 @@ def _of_library(vm: Machine, name: str, members: list[ast.expr], scope: Scope, d
         return LIBRARY_CLASSES[name](vm)
     if name in _NUMERIC:
         return NUMERIC
-    if name in _JAXTYPING:
-        inner = declared(vm, members[0], scope, depth) if members else NUMERIC
-        return inner if type(inner) is Unknown else NUMERIC
     if module == "builtins" and short in (*_NUMBERS, "str"):
         return static(short)
     if module not in ("builtins", "typing", "typing_extensions", "collections.abc") or not vm.spend():

@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from jaxstatic_lint.engine import Alternative, Cells, Function, Interpreter
+from jaxstatic_lint.engine import Alternative, Cells, Function, Interpreter, Scope
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing.provenance import Trace
 
 if TYPE_CHECKING:
     import ast
 
+    from jaxstatic_lint.tracing.array_types import Hint
     from jaxstatic_lint.tracing.transformed import Transformed
 
 
@@ -106,6 +107,10 @@ class Notes:
     applied: list[Transformed] = field(default_factory=list)
     called: set[Transformed] = field(default_factory=set)
     given_arrays: set[tuple[ast.AST, str]] = field(default_factory=set)
+    #: What each annotation has been read as.
+    hints: dict[tuple[ast.expr, Scope], Hint | None] = field(default_factory=dict)
+    #: The annotated functions that the program calls, and whether its arguments overrule their annotations.
+    annotated_calls: dict[ast.AST, bool] = field(default_factory=dict)
 
 
 Machine = Interpreter[Context, Notes]

@@ -20,9 +20,11 @@ from jaxstatic_lint.engine import (
     kind_of,
     static,
 )
-from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing import dtypes, events, mismatches, ref_avals, sizes
 from jaxstatic_lint.tracing.arrays import TREE, Array, derive, is_captured
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.indexing import checked_indices
+from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import CONCRETE, Provenance, Root
 
 if TYPE_CHECKING:
@@ -34,14 +36,17 @@ REF_ERRORS = ("TypeError", "AttributeError", "ValueError", "AssertionError", "No
 class Ref(Value):
     """Unless it `is_single`, it may be any pytree of Refs, or None. `root` is None outside any trace.
 
+    `aval` is that of what it holds, and `declared` the spec that says so.
     For a Python value passed as an operand, `operand` is that argument and `kernel` the kernel's expression.
     """
 
-    __slots__ = ("is_single", "kernel", "operand", "root")
+    __slots__ = ("aval", "declared", "is_single", "kernel", "operand", "root")
 
     is_array = True
 
-    def __init__(self, root: Root | None, is_single: bool = True) -> None:
+    def __init__(self, root: Root | None, is_single: bool = True, aval: Aval = ANY_AVAL) -> None:
+        self.aval = aval if is_single else ANY_AVAL
+        self.declared: Site | None = None
         self.root = root
         self.is_single = is_single
         self.operand: Site | None = None
@@ -85,9 +90,13 @@ class Ref(Value):
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         if name == "shape":
-            return vm.many("tuple", SIZE, True)
-        if name in ("ndim", "size"):
-            return SIZE
+            return vm.many("tuple", SIZE, True) if self.aval.is_open else vm.new_tuple(*self.aval.sizes)
+        if name == "ndim":
+            return SIZE if self.aval.is_open else Const(self.aval.rank)
+        if name == "size":
+            return SIZE if self.aval.is_open else sizes.product(self.aval.sizes)
+        if name == "dtype" and self.aval.dtype:
+            return dtypes.DType(self.aval.dtype)
         if name == "at":
             return _Views(self)
         if self.is_single and name in ("sum", "mean", "max", "min", "astype", "dot"):
@@ -105,12 +114,33 @@ class Ref(Value):
                 vm.emit(events.Captured(vm.site(node), ("ValueError",), index, kernel))
         return indices
 
+    def part(self, vm: Machine, key: Value, node: ast.AST, stored: Value | None = None) -> Aval:
+        """Reports an index that does not fit, or a value to be `stored` there that does not."""
+        try:
+            aval = ref_avals.selected(self.aval, key)
+            if stored is not None and type(stored) is not Seq:
+                ref_avals.check_store(aval, aval_of(vm, stored))
+        except mismatches.Refusal as refusal:
+            written = ast.unparse(node.value) if isinstance(node, ast.Subscript) else "ref"
+            if vm.context.kernel is None:
+                mismatches.report(vm, node, f"{written}[...]", refusal)
+            elif not vm.is_guessing:
+                raises, details = (
+                    tuple(refusal.raises.split()),
+                    (refusal.problem, refusal.sizes, refusal.advice),
+                )
+                vm.emit(
+                    ref_avals.BlockMismatch(vm.site(node), raises, f"{written}[...]", *details, self.declared)
+                )
+            return self.aval.without_shape()
+        return aval
+
     def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
         self._indexed(vm, key, node)
         root = self.root
         provenance = CONCRETE if root is None else Provenance(vm.context.staging or root.trace, (root,))
         if self.is_single or type(key) is Seq or (type(key) is Const and key.value is Ellipsis):
-            return Array(vm.heap.clock, provenance=provenance)
+            return Array(vm.heap.clock, self.part(vm, key, node), provenance=provenance)
         if type(key) is Slice and any(bound is not key.bounds[0] for bound in key.bounds):
             return UNKNOWN
         # It may be a member of a tuple of Refs, which no more has a value than a tracer does.
@@ -118,6 +148,7 @@ class Ref(Value):
 
     def set_item(self, vm: Machine, key: Value, value: Value, node: ast.AST) -> None:
         self._indexed(vm, key, node)
+        self.part(vm, key, node, value)
         if isinstance(value, Array):
             derive(vm, (value,), node, "")
         elif isinstance(value, Ref) and value.is_single and self.is_single:
@@ -129,13 +160,15 @@ class Ref(Value):
         return UNKNOWN if self.is_single or count is None else Ref(self.root, False)
 
     def length(self) -> Value:
-        return SIZE if self.is_single else static("int")
+        return self.aval.sizes[0] if self.aval.rank else SIZE if self.is_single else static("int")
 
     def is_none(self, vm: Machine) -> Truth:
         return FALSE if self.is_single else UNDECIDED
 
     def merged(self, other: Value) -> Value | None:
-        return Ref(self.root, self.is_single and other.is_single) if isinstance(other, Ref) else None
+        if not isinstance(other, Ref):
+            return None
+        return Ref(self.root, self.is_single and other.is_single, self.aval.joined(other.aval))
 
 
 class _Views(Value):
@@ -147,4 +180,8 @@ class _Views(Value):
         self.ref = ref
 
     def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
-        return Ref(self.ref.root)
+        # A view that is wrong fails only once it is used.
+        try:
+            return Ref(self.ref.root, True, ref_avals.selected(self.ref.aval, key))
+        except mismatches.Refusal:
+            return Ref(self.ref.root)

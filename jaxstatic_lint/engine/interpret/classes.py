@@ -95,6 +95,7 @@ def instantiate(vm: Machine, cls: Class, args: Args, assumed: bool = False) -> V
                 on_initialised(vm, instance, args, vm.gaps[gaps:])
             _fill_defaults(vm, instance)
             break
+    vm.library.constructed(vm, instance, args)
     on_made = cls.trait("on_made")
     return on_made(vm, instance, args) if on_made else instance
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from jaxstatic_lint.engine.values.arguments import Args
@@ -25,6 +26,7 @@ class Frame:
         "has_guessed",
         "loops",
         "may_exit",
+        "on_return",
         "parent",
         "returns",
         "scope",
@@ -43,6 +45,8 @@ class Frame:
         self.args: Args | None = None
         self.statement: ast.AST | None = None
         self.returns: list[tuple[Value, bool]] = []
+        #: Sees each value that a `return` gives, and says what the caller gets.
+        self.on_return: Callable[[Value, ast.Return], Value] | None = None
         self.yields: list[Value] | None = None
         self.exits: list[Writes] = []
         self.loops: list[Loop] = []

@@ -72,6 +72,14 @@ class Library(Protocol):
     def refined(self, vm: Machine, value: Value, annotation: ast.expr, scope: Scope) -> Value:
         """A value of unknown structure, given the structure that its annotation declares."""
 
+    def annotated_call(
+        self, vm: Machine, function: Function, args: Args, variables: dict[str, Value]
+    ) -> Callable[[Value, ast.Return], Value] | None:
+        """A function with annotations is about to run. Returns its frame's `on_return`."""
+
+    def constructed(self, vm: Machine, instance: Instance, args: Args) -> None:
+        """A class's constructor has run."""
+
     def class_defined(self, vm: Machine, cls: Class, keywords: dict[str, Value]) -> None:
         """Give a new class the traits of its external bases."""
 

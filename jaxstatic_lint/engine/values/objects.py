@@ -89,7 +89,7 @@ class CallableValue(Value):
 class Function(Mutable, CallableValue):
     """Its cells are its attributes, `__wrapped__` among them."""
 
-    __slots__ = ("declared", "name", "node", "owner", "qualname", "scope")
+    __slots__ = ("declared", "is_annotated", "name", "node", "owner", "qualname", "scope")
 
     def __init__(self, born: int, node: FunctionNode, scope: Scope, defaults: dict[str, Value], prefix: str):
         self.born = born
@@ -103,6 +103,8 @@ class Function(Mutable, CallableValue):
         parameters = [Parameter(a.arg, a, defaults.get(a.arg), True, False) for a in spec.posonlyargs]
         parameters += [Parameter(a.arg, a, defaults.get(a.arg)) for a in spec.args]
         parameters += [Parameter(a.arg, a, defaults.get(a.arg), False) for a in spec.kwonlyargs]
+        annotations = (parameter.node and parameter.node.annotation for parameter in parameters)
+        self.is_annotated = bool(getattr(node, "returns", None)) or any(annotations)
         varargs = spec.vararg.arg if spec.vararg else None
         self.declared = Signature(
             tuple(parameters), varargs, spec.kwarg.arg if spec.kwarg else None, self, self.name

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Callable
-
 from jaxstatic_lint.engine import (
     FALSE,
     NONE,
@@ -16,19 +13,25 @@ from jaxstatic_lint.engine import (
     Native,
     Static,
     Value,
+    kind_of,
     models,
     under,
 )
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.libraries.jax.control_flow import counted_loop, trace_branches
-from jaxstatic_lint.libraries.pallas.launchers import GPU, PL, as_refs
-from jaxstatic_lint.tracing import events
+from jaxstatic_lint.libraries.pallas.blocks import buffer_aval
+from jaxstatic_lint.libraries.pallas.launchers import GPU, PL, Launcher, as_refs, grid_rank
+from jaxstatic_lint.tracing import events, shapes, sizes
 from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import Root
+from jaxstatic_lint.tracing.ref_avals import BlockMismatch, Window
 from jaxstatic_lint.tracing.refs import Ref
+from jaxstatic_lint.tracing.registry import FALLBACKS
 
 _SIZE = {
     "raises": [
@@ -87,32 +90,60 @@ def runs_body(vm: Machine, args: Args) -> Value:
     return Native(decorate)
 
 
-class _Window(Value):
-    """A copy between memories may take one of traced size, but a load or a store may not."""
-
-    __slots__ = ("check",)
-
-    def __init__(self, check: Callable[[Machine], None]) -> None:
-        self.check = check
-
-    def convert(self, vm: Machine, how: str, node: ast.AST) -> None:
-        if how == "window":
-            self.check(vm)
-
-
 @models(*under(PL, "ds dslice"))
 def dynamic_slice(vm: Machine, args: Args) -> Value:
     size, site = args.at(1, "size"), vm.site(args.node)
     written = args.node_of("size" if "size" in args.keywords else 1)
-    return _Window(lambda vm: require_concrete(vm, size, written, f"{PL}.ds", "size", _SIZE, site))
+    length = sizes.as_size(size, written) if kind_of(size) == "int" else SIZE
+    return Window(
+        args.at(0, "start"),
+        length,
+        lambda vm: require_concrete(vm, size, written, f"{PL}.ds", "size", _SIZE, site),
+    )
 
 
 @models("jax.new_ref", "jax.ref.new_ref")
 def new_ref(vm: Machine, args: Args) -> Value:
     staging = vm.context.staging
-    return Ref(Root("staged", staging, vm.site(args.node), "jax.new_ref") if staging else None)
+    root = Root("staged", staging, vm.site(args.node), "jax.new_ref") if staging else None
+    return Ref(root, True, buffer_aval(vm, args.at(0, "init_val")))
+
+
+def _check_grid_axis(vm: Machine, name: str, args: Args) -> None:
+    """A pipeline or a mesh inside the kernel may bring a grid of its own."""
+    launches = [trace.transformed for trace in vm.context.traces if isinstance(trace.transformed, Launcher)]
+    axis = sizes.number(args.at(0, "axis"))
+    if axis is None or not launches or not launches[-1].is_strict or vm.is_guessing:
+        return
+    count = 0 if (grid := launches[-1].option("grid")) is None else grid_rank(grid)
+    if count is not None and axis >= count:
+        problem = f"asks for axis {axis} of a grid that has {shapes.axes(count)}"
+        advice = "give `pallas_call` a `grid` with that axis; axes count from 0"
+        vm.emit(BlockMismatch(vm.site(args.node), ("ValueError",), name, problem, (), advice))
 
 
 @models(f"{PL}.num_programs")
 def grid_size(vm: Machine, args: Args) -> Value:
+    _check_grid_axis(vm, "pl.num_programs", args)
     return SIZE
+
+
+@models(f"{PL}.program_id")
+def program_id(vm: Machine, args: Args) -> Value:
+    _check_grid_axis(vm, "pl.program_id", args)
+    index = FALLBACKS["jax"](vm, f"{PL}.program_id", args) or UNKNOWN
+    return index.with_aval(Aval((), False, "int32", False)) if isinstance(index, Array) else index
+
+
+@models(f"{PL}.cdiv")
+def rounded_up(vm: Machine, args: Args) -> Value:
+    top, bottom = sizes.number(args.at(0, "a")), sizes.number(args.at(1, "b"))
+    if top is not None and bottom:
+        return Const((top + bottom - 1) // bottom)
+    return FALLBACKS["jax"](vm, f"{PL}.cdiv", args) or UNKNOWN
+
+
+@models(f"{PL}.multiple_of")
+def multiple_of(vm: Machine, args: Args) -> Value:
+    result = FALLBACKS["jax"](vm, f"{PL}.multiple_of", args) or UNKNOWN
+    return result.with_aval(aval_of(vm, args.at(0, "x"))) if isinstance(result, Array) else result

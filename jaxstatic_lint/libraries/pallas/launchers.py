@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from jaxstatic_lint.engine import (
     NUMBER_KINDS,
@@ -10,7 +11,6 @@ from jaxstatic_lint.engine import (
     UNKNOWN,
     Args,
     AssumedCall,
-    Const,
     Dict,
     Function,
     Instance,
@@ -23,7 +23,8 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import events
+from jaxstatic_lint.libraries.pallas.blocks import Launch, block_aval, buffer_aval
+from jaxstatic_lint.tracing import events, sizes
 from jaxstatic_lint.tracing.arrays import LEAF, Array, derive
 from jaxstatic_lint.tracing.boundary import Boundary, is_declared_array
 from jaxstatic_lint.tracing.context import Machine
@@ -42,6 +43,8 @@ carries(
     "shape", "shape dtype", "jax.ShapeDtypeStruct", *under(TPU, "VMEM SMEM HBM"), *under(GPU, "SMEM GMEM ACC")
 )
 carries("block", "block_shape index_map", f"{PL}.BlockSpec", f"{GPU}.BlockSpec")
+carries("axis", "block_size", *under(PL, "Blocked Element"))
+carries("squeezed", "", f"{PL}.Squeezed")
 carries("grid", _GRID_OPTIONS, f"{PL}.GridSpec")
 carries("grid", "num_scalar_prefetch " + _GRID_OPTIONS, f"{TPU}.PrefetchScalarGridSpec")
 
@@ -67,12 +70,31 @@ def _is_one(leaf: Value) -> bool:
     return is_array or kind_of(leaf) in NUMBER_KINDS or is_handle(leaf, "shape")
 
 
-def as_refs(boundary: Boundary, slot: Slot, value: Value, launcher: Transformed | None = None) -> Value:
-    """Each leaf becomes a Ref. With a `launcher`, the value is one of its call's operands."""
+def grid_rank(grid: Value) -> int | None:
+    return 1 if kind_of(grid) == "int" else len(grid.items) if type(grid) is Seq and grid.items else None
+
+
+def _each_spec(specs: Value | None, count: int) -> Sequence[Value | None]:
+    """The specs for that many operands or outputs."""
+    if type(specs) is Seq and specs.items is not None and len(specs.items) == count:
+        return specs.items
+    return [specs if specs is None or (count == 1 and type(specs) is not Seq) else UNKNOWN] * count
+
+
+def as_refs(
+    boundary: Boundary,
+    slot: Slot,
+    value: Value,
+    launcher: Transformed | None = None,
+    spec: Value | None = None,
+) -> Value:
+    """Each leaf becomes a Ref, of a block if there is a `spec`. With a `launcher`, it is one of the operands."""
 
     def change(leaf: Value, depth: int) -> Value:
         root = boundary.root(slot, leaf, True)
-        ref = Ref(root, _is_one(leaf))
+        aval = block_aval(UNKNOWN if depth and spec else spec, buffer_aval(boundary.vm, leaf))
+        ref = Ref(root, _is_one(leaf) or (not depth and is_handle(spec, "block")), aval)
+        ref.declared = next((given.site for given in (spec, leaf) if isinstance(given, Handle)), None)
         if launcher is not None and kind_of(leaf) in NUMBER_KINDS:
             ref.operand = boundary.vm.site(boundary.args.node_of(slot))
             ref.kernel = launcher.applied
@@ -128,34 +150,62 @@ class Launcher(Transformed):
         return next((value for name in names if (value := self.options.get(None, name))), None)
 
     def run(self, vm: Machine, args: Args) -> Value:
-        self._check_specs(vm, args)
+        indices = self._check_specs(vm, args)
         boundary = Boundary(vm, self.name, self.function, args, stages=True, by=self)
         outputs = self.option(*self.outputs_options)
+        fits = not self.is_strict or self._fits(vm, args, indices)
         inner, parts = self._kernel_arguments(boundary, outputs)
         fault = (
             self.is_strict
             and not inner.is_open
             and arity_fault(vm, self.function, len(inner.positional), frozenset(inner.keywords))
         )
-        if fault:
+        if fault and fits:
             call = vm.site(args.node)
             vm.emit(
                 events.WrongArity(call, ("TypeError",), "kernel", *fault, len(inner.positional), parts, call)
             )
-        else:
+        elif fits:
             vm.last_return = None
             self._check_result(vm, boundary, boundary.run(inner))
         boundary.leave(UNKNOWN)
 
         def output(leaf: Value, depth: int) -> Value:
             operands = [value for value in args.positional if isinstance(value, Array)]
-            return derive(vm, operands, args.node, self.name, False) if is_handle(leaf, "shape") else UNKNOWN
+            if not is_handle(leaf, "shape") and not leaf.is_one_array:
+                return UNKNOWN
+            return derive(vm, operands, args.node, self.name, False, aval=buffer_aval(vm, leaf))
 
         return map_leaves(vm, outputs or UNKNOWN, output, args.node)
 
+    def _prefetched(self) -> int | None:
+        given = self.option("num_scalar_prefetch")
+        count = 0 if given is None else sizes.number(given)
+        return count if count is not None and 0 <= count < 32 else None
+
+    def _fits(self, vm: Machine, args: Args, indices: dict[Handle, Value]) -> bool:
+        launch, start = Launch(vm, args.node), self._prefetched()
+        in_specs, out_specs, outputs = map(self.option, ("in_specs", "out_specs", "out_shape"))
+        launch.check_grid(self.option("grid"))
+        if start is not None and not args.is_open and type(args.node) is not AssumedCall:
+            if in_specs is not None:
+                launch.check_specs("in_specs", in_specs, vm.new_tuple(*args.positional[start:]), indices)
+            aliases = self.options.get(None, "input_output_aliases")
+            launch.check_aliases(aliases, args.positional, _members(outputs) or (UNKNOWN,))
+        if out_specs is not None and outputs is not None:
+            launch.check_specs("out_specs", out_specs, outputs, indices)
+        return not launch.is_refused
+
+    def _operand_specs(self, args: Args) -> Sequence[Value | None]:
+        start, count = self._prefetched(), len(args.positional)
+        if not self.is_strict or start is None or start > count or args.is_open:
+            return [UNKNOWN] * count
+        return [*[None] * start, *_each_spec(self.option("in_specs"), count - start)]
+
     def _kernel_arguments(self, boundary: Boundary, outputs: Value | None) -> tuple[Args, str]:
         args = boundary.args
-        refs = [as_refs(boundary, slot, value, self) for slot, value in enumerate(args.positional)]
+        operands = zip(args.positional, self._operand_specs(args), strict=True)
+        refs = [as_refs(boundary, slot, value, self, spec) for slot, (value, spec) in enumerate(operands)]
         scratch = self.option(*self.scratch_options)
         keywords: dict[str, Value] = {}
         if type(scratch) is Dict and scratch.entries.rest is None:
@@ -169,7 +219,8 @@ class Launcher(Transformed):
             _members(scratch),
         ]
         counts = [len(refs)]
-        for group in groups:
+        out_specs = self.option("out_specs") if self.is_strict else UNKNOWN
+        for group, specs in zip(groups, (None, out_specs, None), strict=True):
             if group is None:
                 rest = self._remaining(boundary, len(refs), keywords)
                 return Args(
@@ -179,7 +230,8 @@ class Launcher(Transformed):
                     Ref(boundary.root(len(refs), UNKNOWN), False),
                     UNKNOWN if scratch is UNKNOWN else None,
                 ), ""
-            refs += [as_refs(boundary, slot, value) for slot, value in enumerate(group, len(refs))]
+            for value, spec in zip(group, _each_spec(specs, len(group)), strict=True):
+                refs.append(as_refs(boundary, len(refs), value, None, spec))
             counts.append(len(group))
         words = zip((counts[0], *counts[2:]), ("operand", "output", "scratch buffer"), strict=True)
         return Args(args.node, refs, keywords), ", ".join(
@@ -207,7 +259,8 @@ class Launcher(Transformed):
             site = Site(frame.scope.source, statement, statement, frame.call, frame.function)
             vm.emit(events.KernelReturns(site, ("ValueError",), boundary.trace.site))
 
-    def _check_specs(self, vm: Machine, args: Args) -> None:
+    def _check_specs(self, vm: Machine, args: Args) -> dict[Handle, Value]:
+        """Returns what each spec's index map gives."""
         blocks = [
             handle for name in ("in_specs", "out_specs") for handle in _handles(self.option(name), "block")
         ]
@@ -225,20 +278,14 @@ class Launcher(Transformed):
                 require_concrete(
                     vm, handle.options.get(option, UNKNOWN), written, name, option, spec, handle.site
                 )
-        grid, prefetched = self.option("grid"), self.option("num_scalar_prefetch")
-        axes = (
-            1
-            if grid is not None and kind_of(grid) == "int"
-            else len(grid.items)
-            if type(grid) is Seq and grid.items
-            else None
-        )
-        extra = 0 if prefetched is None else prefetched.value if type(prefetched) is Const else None
-        if axes is not None and type(extra) is int and 0 <= extra < 32:
-            for block in dict.fromkeys(blocks):
-                self._check_index_map(vm, args, block, axes, extra)
+        axes, prefetched = grid_rank(self.option("grid") or UNKNOWN), self._prefetched()
+        if axes is None or prefetched is None:
+            return {}
+        return {
+            block: self._run_index_map(vm, args, block, axes, prefetched) for block in dict.fromkeys(blocks)
+        }
 
-    def _check_index_map(self, vm: Machine, args: Args, block: Handle, axes: int, prefetched: int) -> None:
+    def _run_index_map(self, vm: Machine, args: Args, block: Handle, axes: int, prefetched: int) -> Value:
         index_map = block.options.get("index_map", UNKNOWN)
         if fault := arity_fault(vm, index_map, axes + prefetched):
             call = block.site.node
@@ -259,12 +306,13 @@ class Launcher(Transformed):
                         vm.site(args.node),
                     )
                 )
-            return
+            return UNKNOWN
         boundary = Boundary(vm, f"{PL}.BlockSpec", index_map, Args(args.node, []), stages=True)
         indices = [boundary.traced(axis, SIZE) for axis in range(axes)]
         refs = [Ref(boundary.root(slot, UNKNOWN, True), False) for slot in range(axes, axes + prefetched)]
-        boundary.run(Args(args.node, [*indices, *refs]))
+        result = boundary.run(Args(args.node, [*indices, *refs]))
         boundary.leave(UNKNOWN)
+        return result
 
 
 @transform(f"{PL}.kernel", f"{GPU}.kernel")
@@ -291,7 +339,7 @@ class Pipeline(Launcher):
         first: list[Value] = [] if is_plain else [UNKNOWN]
         # A tuple may be a Ref together with its indices, which gives one block.
         operands = [UNKNOWN if type(value) is Seq else value for value in args.positional]
-        refs = [as_refs(boundary, slot, value) for slot, value in enumerate(operands, len(first))]
+        refs = [as_refs(boundary, slot, v, None, UNKNOWN) for slot, v in enumerate(operands, len(first))]
         if self.name.endswith("warp_specialized") or self.options.is_open:
             first, refs = [], []
         return Args(args.node, first + refs, star=UNKNOWN), ""

@@ -8,7 +8,7 @@ from .raising import RaisedWitness
 
 
 class EnforcedWitness(RaisedWitness):
-    """It takes a certain JAX, or a run-time type checker, to raise. So a quiet run refutes nothing."""
+    """It takes a certain JAX to raise. So a quiet run refutes nothing."""
 
     def __init__(self, target: Target, report: Report) -> None:
         super().__init__(target, report)
@@ -18,5 +18,4 @@ class EnforcedWitness(RaisedWitness):
 register("JXS801", RaisedWitness)
 register("JXS802", RaisedWitness)
 register("JXS803", RaisedWitness)
-register("JXS804", EnforcedWitness)
 register("JXS805", EnforcedWitness)

@@ -1,0 +1,173 @@
+"""Holding a call's arguments and result, and a new instance's fields, to their annotations."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from jaxstatic_lint.engine import (
+    NUMBER_KINDS,
+    Args,
+    AssumedCall,
+    Class,
+    Function,
+    Instance,
+    Scope,
+    Seq,
+    Site,
+    Value,
+    is_plain_number,
+    kind_of,
+    names,
+)
+from jaxstatic_lint.libraries.jaxtyping.checkers import Checking, checking_of, decorated
+from jaxstatic_lint.libraries.jaxtyping.matching import Bindings, NameClash
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.tracing.annotation_events import Contradicted
+from jaxstatic_lint.tracing.array_types import ArrayType, Hint, Several, hint_of
+from jaxstatic_lint.tracing.arrays import LEAF, Array
+from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.mismatches import Refusal
+from jaxstatic_lint.tracing.operands import aval_of
+
+_RAISES = ("TypeCheckError", "BeartypeCallHintViolation", "TypeError")
+
+
+class _Contract:
+    """One call of a function or a class. It reports the first value that does not match, and no more."""
+
+    def __init__(self, vm: Machine, definition: Function | Class, arguments: dict[str, Value]) -> None:
+        self.vm = vm
+        self.definition = definition
+        self.bindings = Bindings(arguments)
+        self.is_broken = False
+        #: Whether the arrays that were matched had known shapes; None before the first.
+        self.is_informed: bool | None = None
+
+    def check(self, value: Value, annotation: ast.expr | None, scope: Scope, owner: str) -> Refusal | None:
+        if self.is_broken or not (type(value) in (Array, Seq) or kind_of(value) in NUMBER_KINDS):
+            return None
+        try:
+            self._match(hint_of(self.vm, annotation, scope), value, owner)
+        except Refusal as refusal:
+            self.is_broken = True
+            return refusal
+        return None
+
+    def _match(self, hint: Hint | None, value: Value, owner: str) -> None:
+        if isinstance(hint, Several) and type(value) is Seq and value.items:
+            # Checkers look at only one member of a list.
+            members = value.items[:1] if hint.repeats else value.items
+            for index, member in enumerate(members if len(members) == len(hint.members) else ()):
+                self._match(hint.members[index], member, f"item {index} of {owner}")
+        elif isinstance(hint, ArrayType) and type(value) is not Seq:
+            aval = value.aval if isinstance(value, Array) else aval_of(self.vm, value)
+            is_known = not aval.is_open and all(hasattr(size, "value") for size in aval.sizes)
+            self.is_informed = is_known and self.is_informed is not False
+            if self._is_promoted(hint, aval):
+                aval = aval.with_dtype("")
+            try:
+                if stranger := self._stranger(hint, value):
+                    raise Refusal("", f"{stranger} is no JAX array")
+                # Where numbers are allowed, which of them match is up to the union that allows them.
+                if isinstance(value, Array) or (aval.rank == 0 and hint.axes):
+                    self.bindings.match(hint, aval if value.is_array else aval.with_dtype(""), owner)
+            except Refusal as refusal:
+                refusal.problem = f"{owner} is {aval}, which is no {hint}: {refusal.problem}"
+                raise
+
+    def _is_promoted(self, hint: ArrayType, aval: Aval) -> bool:
+        """Integers where floats are declared do no harm unless a checker is on."""
+        is_narrow = aval.kind in ("int", "bool") and "float" in hint.category.allowed
+        return is_narrow and Checking.ARRAYS not in checking_of(self.vm, self.definition)
+
+    def _stranger(self, hint: ArrayType, value: Value) -> str:
+        """It does no harm unless a checker is on. A transform may have made a JAX array of it."""
+        if (
+            hint.holder != "jax"
+            or self.vm.context.traces
+            or Checking.ARRAYS not in decorated(self.definition)
+        ):
+            return ""
+        if isinstance(value, Array):
+            return "a NumPy array" if value.is_numpy else ""
+        return "a Python number" if is_plain_number(value) else ""
+
+    def report(
+        self, refusal: Refusal, role: str, site: Site, written: Site, is_enforced: bool = True
+    ) -> None:
+        vm, definition = self.vm, self.definition
+        if vm.is_guessing:
+            return
+        needed = Checking.ARRAYS | Checking.NAMES if isinstance(refusal, NameClash) else Checking.ARRAYS
+        raises = _RAISES if is_enforced and needed in checking_of(vm, definition) else ()
+        event = Contradicted(site, raises, definition.name, refusal.problem, refusal.sizes, "", role, written)
+        event.watched = [site]
+        if isinstance(definition, Function) and isinstance(node := definition.node, ast.FunctionDef):
+            first = next((part for part in node.body if not outline.is_constant(part)), node.body[0])
+            inside = Site(written.source, node if raises else first, node if raises else first, None, None)
+            call = site.caller if role == "result" else site
+            is_seen = raises and call is not None and type(call.node) is not AssumedCall
+            event.watched = [inside, *[site] * (role == "result"), *([call] if call and is_seen else [])]
+        vm.emit(event)
+
+
+def _site_of(annotation: ast.expr, scope: Scope) -> Site:
+    return Site(scope.source, annotation, annotation, None, None)
+
+
+def check_call(
+    vm: Machine, function: Function, args: Args, variables: dict[str, Value]
+) -> Callable[[Value, ast.Return], Value] | None:
+    """Check the arguments. Returns the check for what the function returns, if that is annotated."""
+    contract, scope = _Contract(vm, function, dict(variables)), function.scope
+    for index, parameter in enumerate(function.declared.parameters):
+        name, annotation = parameter.name, parameter.node.annotation if parameter.node else None
+        value = variables[name]
+        if annotation is None or value is parameter.default:
+            continue
+        refusal = contract.check(value, annotation, scope, f"`{name}`")
+        if refusal and type(args.node) is not AssumedCall:
+            site = vm.site(args.node_of(name if name in args.keywords else index))
+            contract.report(refusal, "argument", site, _site_of(annotation, scope))
+    if vm.entry.kind == "module" and not vm.notes.annotated_calls.get(function.node):
+        vm.notes.annotated_calls[function.node] = contract.is_broken or bool(contract.is_informed)
+    returns = getattr(function.node, "returns", None)
+    if returns is None or contract.is_broken:
+        return None
+    bound = contract.bindings
+
+    def check_result(value: Value, statement: ast.Return) -> Value:
+        contract.bindings, contract.is_broken = bound.copy(), False
+        if refusal := contract.check(value, returns, scope, "the result"):
+            contract.report(
+                refusal, "result", vm.site(statement.value or statement), _site_of(returns, scope)
+            )
+            return value.with_aval(value.aval.without_shape()) if isinstance(value, Array) else value
+        if not isinstance(value, Array) or not value.aval.is_open or value.form < LEAF:
+            return value
+        is_sure = decorated(function) == Checking.ARRAYS | Checking.NAMES
+        hint = hint_of(vm, returns, scope) if is_sure else None
+        if not isinstance(hint, ArrayType) or any(axis.stretches for axis in hint.axes):
+            return value
+        return value.with_aval(value.aval.with_shape_of(contract.bindings.aval_of(hint)))
+
+    return check_result
+
+
+def check_fields(vm: Machine, instance: Instance, args: Args) -> None:
+    """Only where the program names the class: transforms rebuild instances around other shapes."""
+    cls, record = instance.cls, instance.cls.record
+    if record is None or instance.assumed or not isinstance(call := args.node, ast.Call):
+        return
+    fields = [field for name, field in record.fields.items() if type(instance.cells.get(name)) is Array]
+    if not fields or names.named_by(vm, call.func, vm.frame.scope) is not cls:
+        return
+    contract = _Contract(vm, cls, {})
+    for field in fields:
+        value, annotation, scope = instance.cells[field.name], field.annotation, field.scope
+        if annotation and scope and (refusal := contract.check(value, annotation, scope, f"`{field.name}`")):
+            # A checker sees the constructor's arguments, and not what the class makes of them.
+            is_enforced = record.has_init and any(value is given for given in args.values())
+            contract.report(refusal, "field", vm.site(call), _site_of(annotation, scope), is_enforced)

@@ -1,0 +1,145 @@
+"""The shapes that a kernel's Refs get from its block specs, and whether those specs fit."""
+
+from __future__ import annotations
+
+import ast
+
+from jaxstatic_lint.engine import Const, Dict, External, Seq, Site, Value, kind_of, words
+from jaxstatic_lint.tracing import shapes, sizes
+from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.dtypes import surely_differ
+from jaxstatic_lint.tracing.handles import Handle, is_absent, is_handle
+from jaxstatic_lint.tracing.operands import aval_of
+from jaxstatic_lint.tracing.ref_avals import BlockMismatch
+from jaxstatic_lint.tracing.shape_structs import struct_aval
+
+#: Any other option, such as a GPU's `transforms`, may change the shape that the kernel sees.
+_PLAIN_OPTIONS = words("shape dtype block_shape index_map memory_space pipeline_mode")
+
+
+def _is_plain(handle: Handle) -> bool:
+    return not handle.is_open and _PLAIN_OPTIONS.issuperset(handle.options)
+
+
+def buffer_aval(vm: Machine, leaf: Value) -> Aval:
+    """That of an operand, of an entry of `out_shape`, or of a piece of scratch memory."""
+    if isinstance(leaf, Handle):
+        return struct_aval(vm, leaf) if leaf.kind == "shape" and _is_plain(leaf) else ANY_AVAL
+    aval = aval_of(vm, leaf)
+    return aval.with_dtype(aval.dtype, False if aval.is_weak is False else None)
+
+
+def block_shape(spec: Handle) -> tuple[Value, ...] | None:
+    shape = spec.get("block_shape")
+    return shape.items if type(shape) is Seq and _is_plain(spec) else None
+
+
+def block_aval(spec: Value | None, whole: Aval) -> Aval:
+    """What the kernel sees of an array. Without a spec, that is all of it."""
+    if spec is None:
+        return whole
+    if not isinstance(spec, Handle) or spec.kind != "block" or not _is_plain(spec):
+        return whole.without_shape()
+    if is_absent(spec.get("block_shape")):
+        return whole
+    members = block_shape(spec)
+    if members is None or whole.rank not in (None, len(members)):
+        return whole.without_shape()
+    kept = [member for member in members if not _is_squeezed(member)]
+    lengths = [m.get("block_size") if isinstance(m, Handle) and m.kind == "axis" else m for m in kept]
+    # A size that is not known to be a number may be None.
+    if any(length is None or kind_of(length) != "int" for length in lengths):
+        return whole.without_shape()
+    return whole.with_shape(map(sizes.as_size, lengths))
+
+
+def _is_squeezed(member: Value) -> bool:
+    is_named = type(member) is External and member.name == "jax.experimental.pallas.squeezed"
+    return is_named or is_absent(member) or is_handle(member, "squeezed")
+
+
+def _is_buffer(value: Value) -> bool:
+    return value.is_one_array or is_handle(value, "shape")
+
+
+class Launch:
+    """One call of a `pallas_call`. Once a spec `is_refused`, nothing more is said."""
+
+    def __init__(self, vm: Machine, node: ast.AST) -> None:
+        self.vm = vm
+        self.node = node
+        self.is_refused = False
+
+    def refuse(self, problem: str, advice: str, spec: Site | None = None, pair: sizes.Shape = ()) -> None:
+        if not self.is_refused and not self.vm.is_guessing:
+            site = self.vm.site(self.node)
+            self.vm.emit(BlockMismatch(site, ("ValueError",), "pallas_call", problem, pair, advice, spec))
+        self.is_refused = True
+
+    def check_specs(self, option: str, specs: Value, buffers: Value, results: dict[Handle, Value]) -> None:
+        """`results` holds what each spec's index map returns."""
+        noun = "operand" if option == "in_specs" else "output"
+        pending = [(specs, buffers, f"the {noun}s" if type(buffers) is Seq else f"the {noun}")]
+        while pending:
+            spec, buffer, name = pending.pop(0)
+            mine, theirs = (v.items if type(v) is Seq else None for v in (spec, buffer))
+            if mine is not None and theirs is not None and len(mine) == len(theirs):
+                pairs = enumerate(zip(mine, theirs, strict=True))
+                pending += [(*pair, f"{noun} {at}" if spec is specs else name) for at, pair in pairs]
+            elif mine is not None and theirs is not None:
+                problem = f"has {len(mine)} in `{option}`, but {len(theirs)} for {name}"
+                self.refuse(problem, f"give one `BlockSpec` for each {noun}")
+            elif (is_handle(spec, "block") and type(buffer) is Seq) or (
+                type(spec) is Seq and _is_buffer(buffer)
+            ):
+                given = "a sequence" if type(spec) is Seq else "one bare spec"
+                self.refuse(
+                    f"has {given} in `{option}` for {name}", f"give `{option}` the structure of {name}"
+                )
+            elif isinstance(spec, Handle) and spec.kind == "block" and _is_plain(spec):
+                self._check_block(spec, buffer, name, results.get(spec))
+
+    def _check_block(self, spec: Handle, buffer: Value, name: str, indices: Value | None) -> None:
+        members = block_shape(spec)
+        aval = ANY_AVAL if type(buffer) is Seq else buffer_aval(self.vm, buffer)
+        if members is not None and shapes.ranks_differ(aval, Aval(members, False)):
+            problem = f"has a block of {shapes.axes(len(members))} for {name}, which is {aval}"
+            self.refuse(problem, "give the block a size for each axis; `None` takes one element", spec.site)
+        rank = aval.rank if is_absent(spec.get("block_shape")) else None if members is None else len(members)
+        if indices is None or rank is None:
+            return
+        is_bare = kind_of(indices) == "int" or (indices.is_one_array and aval_of(self.vm, indices).rank == 0)
+        given = indices.items if type(indices) is Seq else (indices,) if is_bare else None
+        if given is not None and len(given) != rank:
+            problem = (
+                f"has an index map that returns {len(given)} for {name}, whose block has {shapes.axes(rank)}"
+            )
+            self.refuse(
+                problem, "return a block index for each axis, with 0 for one that is whole", spec.site
+            )
+        for index in (aval_of(self.vm, index) for index in given or () if type(index) in (Const, Array)):
+            if index.kind == "float" or index.has_axes:
+                problem = f"has an index map that returns {index} for {name}"
+                self.refuse(problem, "return integer scalars; divide with `//`", spec.site)
+
+    def check_grid(self, grid: Value | None) -> None:
+        for size in grid.members() if type(grid) is Seq else ():
+            if type(size) is Const and type(size.value) is float:
+                self.refuse(f"has the float `{size.value}` in its grid", "divide with `//` or `pl.cdiv`")
+
+    def check_aliases(self, aliases: Value | None, operands: list[Value], outputs: tuple[Value, ...]) -> None:
+        """Aliases count leaves, so they are followed only where each operand and output is one."""
+        if type(aliases) is not Dict or not all(map(_is_buffer, (*operands, *outputs))):
+            return
+        for source, target in (map(sizes.number, pair) for pair in aliases.entries.known.values()):
+            if source is None or target is None:
+                continue
+            advice = "alias an operand to an output of the same shape and dtype"
+            if not (0 <= source < len(operands) and 0 <= target < len(outputs)):
+                self.refuse(f"aliases operand {source} to output {target}, but has no such pair", advice)
+                continue
+            one, two = (buffer_aval(self.vm, leaf) for leaf in (operands[source], outputs[target]))
+            if shapes.surely_differ(one, two) or surely_differ(one.dtype, two.dtype):
+                self.refuse(f"aliases operand {source}, {one}, to output {target}, {two}", advice)

@@ -1,0 +1,22 @@
+"""A value contradicts its jaxtyping annotation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from jaxstatic_lint.engine import Site
+from jaxstatic_lint.tracing.mismatches import Mismatch
+
+
+@dataclass(eq=False)
+class Contradicted(Mismatch):
+    """`operation` names the function or the class.
+
+    `role` is "argument", "result" or "field", which raise only if a run-time checker is on; or "body", for
+    an operation that fails if loose annotations are believed. `annotation` is where the type is written.
+    `watched` are the statements at which a run shows the fault.
+    """
+
+    role: str = ""
+    annotation: Site | None = None
+    watched: list[Site] = field(default_factory=list)

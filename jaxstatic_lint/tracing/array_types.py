@@ -1,0 +1,158 @@
+"""jaxtyping's annotations, such as `Float[Array, "batch features"]`, and reading them from the source."""
+
+from __future__ import annotations
+
+import ast
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from jaxstatic_lint.engine import UNKNOWN, Const, External, Scope, Seq, Value, names
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.tracing import dtypes
+from jaxstatic_lint.tracing.sizes import MAX_RANK
+
+if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.context import Machine
+
+MAX_DEPTH = 3
+_HOLDERS = {
+    **dict.fromkeys(("jax.Array", "jax.numpy.ndarray", "jaxtyping.Array"), "jax"),
+    "numpy.ndarray": "numpy",
+}
+_TYPING = ("builtins", "typing", "typing_extensions", "collections.abc")
+
+
+class Axis(NamedTuple):
+    """`text` is a name, a number or an expression; "" for `_` and `...`. It `stretches` after a `#`."""
+
+    text: str
+    stretches: bool = False
+    is_variadic: bool = False
+
+
+class Category(Value):
+    """`Float`, `Int32` and their kin. `allowed` holds dtypes and whole kinds; it is empty if any will do."""
+
+    __slots__ = ("allowed", "name")
+
+    def __init__(self, name: str, allowed: frozenset[str]) -> None:
+        self.name = name
+        self.allowed = allowed
+
+    @property
+    def dtype(self) -> str:
+        """What is true of every dtype that it allows."""
+        kinds = set(map(dtypes.kind, self.allowed))
+        return min(self.allowed) if len(self.allowed) == 1 else kinds.pop() if len(kinds) == 1 else ""
+
+    def refuses(self, dtype: str) -> bool:
+        return bool(self.allowed) and all(dtypes.surely_differ(dtype, other) for other in self.allowed)
+
+    def item(self, vm: Machine, key: Value, node: ast.AST) -> Value:
+        items = key.items if type(key) is Seq else None
+        return self.applied(*items) if items and len(items) == 2 else UNKNOWN
+
+    def applied(self, holder: Value, shape: Value) -> ArrayType:
+        text = shape.value if type(shape) is Const and type(shape.value) is str else "..."
+        if isinstance(holder, ArrayType):
+            category = self if self.allowed else holder.category
+            return ArrayType(category, holder.holder, f"{text} {holder.text}".strip())
+        return ArrayType(self, _HOLDERS.get(holder.name, "") if type(holder) is External else "", text)
+
+
+class ArrayType(Value):
+    """`holder` is "jax" or "numpy"; "" for any other, such as `ArrayLike`, which takes numbers too."""
+
+    __slots__ = ("axes", "category", "holder", "text")
+
+    def __init__(self, category: Category, holder: str, text: str) -> None:
+        self.category = category
+        self.holder = holder
+        self.text = text
+        self.axes = _parsed(text)
+
+    def __str__(self) -> str:
+        holder = {"jax": "Array", "numpy": "ndarray"}.get(self.holder, "...")
+        return f'`{self.category.name}[{holder}, "{self.text}"]`'
+
+
+class Several(NamedTuple):
+    """A tuple with a hint for each member; or, if it `repeats`, a sequence with one for all."""
+
+    members: tuple[Hint | None, ...]
+    repeats: bool
+
+
+Hint = ArrayType | Several
+_ANY_AXES = (Axis("", is_variadic=True),)
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> tuple[Axis, ...]:
+    """A text that jaxtyping refuses says nothing."""
+    axes = tuple(map(_axis, text.split()))
+    is_valid = "," not in text and sum(axis.is_variadic for axis in axes) < 2 and len(axes) <= MAX_RANK
+    return axes if is_valid else _ANY_AXES
+
+
+def _axis(word: str) -> Axis:
+    if "..." in word:
+        return _ANY_AXES[0]
+    rest = word.lstrip("#*_?")
+    marks = word.removesuffix(rest)
+    if rest.count("=") == 1:
+        return _axis(marks + rest.partition("=")[2])
+    # After a `?`, the size differs from one leaf of a pytree to the next.
+    return Axis("" if "_" in marks or "?" in marks else rest, "#" in marks, "*" in marks)
+
+
+def array_type(vm: Machine, annotation: ast.expr, scope: Scope, depth: int = 0) -> Value:
+    """What a name or a `Float[...]` stands for. Nothing is run."""
+    if not isinstance(annotation, ast.Subscript):
+        return names.named_by(vm, annotation, scope)
+    head, parts = names.named_by(vm, annotation.value, scope), getattr(annotation.slice, "elts", ())
+    if not isinstance(head, Category) or len(parts) != 2 or depth > MAX_DEPTH:
+        return UNKNOWN
+    holder, shape = parts
+    text = Const(shape.value) if isinstance(shape, ast.Constant) else names.named_by(vm, shape, scope)
+    return head.applied(array_type(vm, holder, scope, depth + 1), text)
+
+
+def hint_of(vm: Machine, annotation: ast.expr | None, scope: Scope) -> Hint | None:
+    """What an annotation says of the arrays in a value that is not None."""
+    if annotation is None:
+        return None
+    hints, key = vm.notes.hints, (annotation, scope)
+    if key not in hints:
+        hints[key] = _hint(vm, annotation, scope, 0)
+    return hints[key]
+
+
+def _hint(vm: Machine, annotation: ast.expr, scope: Scope, depth: int) -> Hint | None:
+    node = outline.unquoted(annotation)
+    if depth > MAX_DEPTH:
+        return None
+    if isinstance(node, ast.BinOp):
+        return _optional(vm, [node.left, node.right], scope, depth)
+    if isinstance(found := array_type(vm, node, scope), ArrayType):
+        return found
+    if not isinstance(node, ast.Subscript):
+        return None
+    head = names.named_by(vm, node.value, scope)
+    module, _, name = head.name.rpartition(".") if type(head) is External else ("", "", "")
+    members = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if module not in _TYPING or not members:
+        return None
+    if name in ("Optional", "Union"):
+        return _optional(vm, members, scope, depth)
+    if name.lower() not in ("tuple", "list", "sequence"):
+        return None
+    # `tuple[X]` is a common slip for `tuple[X, ...]`.
+    repeats = len(members) == 1 or getattr(members[-1], "value", None) is Ellipsis
+    hints = tuple(_hint(vm, member, scope, depth + 1) for member in (members[:1] if repeats else members))
+    return Several(hints, repeats) if any(hints) else None
+
+
+def _optional(vm: Machine, options: list[ast.expr], scope: Scope, depth: int) -> Hint | None:
+    others = [option for option in options if not (type(option) is ast.Constant and option.value is None)]
+    return _hint(vm, others[0], scope, depth + 1) if len(others) == 1 else None
