@@ -110,10 +110,10 @@ def array_type(vm: Machine, annotation: ast.expr, scope: Scope, depth: int = 0) 
     """What a name or a `Float[...]` stands for. Nothing is run."""
     if not isinstance(annotation, ast.Subscript):
         return names.named_by(vm, annotation, scope)
-    head, parts = names.named_by(vm, annotation.value, scope), getattr(annotation.slice, "elts", ())
+    head, parts = names.named_by(vm, annotation.value, scope), getattr(annotation.slice, "elts", [])
     if not isinstance(head, Category) or len(parts) != 2 or depth > MAX_DEPTH:
         return UNKNOWN
-    holder, shape = parts
+    holder, shape = parts[0], parts[1]
     text = Const(shape.value) if isinstance(shape, ast.Constant) else names.named_by(vm, shape, scope)
     return head.applied(array_type(vm, holder, scope, depth + 1), text)
 

@@ -27,7 +27,7 @@ class BlockMismatch(Mismatch):
 
 
 class Window(Value):
-    """`pl.ds(start, size)`. A copy between memories may take one of traced size; a load or a store may not."""
+    """`pl.ds(start, size)`. A copy between memories may take one of traced size; loads and stores may not."""
 
     __slots__ = ("check", "size", "start")
 
@@ -87,7 +87,7 @@ def check_store(target: Aval, value: Aval) -> None:
         pair = (
             None if shapes.ranks_differ(target, value) else sizes.first_difference(value.sizes, target.sizes)
         )
-        advice = "a store does not broadcast: reshape the value or use `jnp.broadcast_to`, or correct the Ref's shape"
+        advice = "a store does not broadcast: reshape or `jnp.broadcast_to` the value, or correct the spec"
         raise Refusal("ValueError", f"cannot store {value} in {target}", pair or (), advice)
     is_cast = target.kind == value.kind and (value.kind == "int" or value.is_weak is not False)
     if dtypes.surely_differ(target.dtype, value.dtype) and not is_cast:

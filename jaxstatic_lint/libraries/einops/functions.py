@@ -87,8 +87,11 @@ def _reduced(aval: Aval, reduction: str) -> Aval:
 
 def _reduce(vm: Machine, args: Args) -> Value:
     result = _transform("reduce", vm, args)
-    aval, (before, _, after) = _aval(vm, args.at(0, "tensor")), text(args.at(1, "pattern")).partition("->")
-    is_mean = text(args.at(2, "reduction")) == "mean" and after and result is not UNKNOWN
+    aval, (before, arrow, after) = (
+        _aval(vm, args.at(0, "tensor")),
+        text(args.at(1, "pattern")).partition("->"),
+    )
+    is_mean = text(args.at(2, "reduction")) == "mean" and bool(arrow) and result is not UNKNOWN
     if (
         is_mean
         and aval.kind in ("int", "bool")

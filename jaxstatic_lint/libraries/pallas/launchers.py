@@ -88,7 +88,7 @@ def as_refs(
     launcher: Transformed | None = None,
     spec: Value | None = None,
 ) -> Value:
-    """Each leaf becomes a Ref, of a block if there is a `spec`. With a `launcher`, it is one of the operands."""
+    """Each leaf becomes a Ref, of a block if there is a `spec`. With a `launcher`, it is an operand."""
 
     def change(leaf: Value, depth: int) -> Value:
         root = boundary.root(slot, leaf, True)
