@@ -16,12 +16,12 @@ from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.libraries.models import Models
 from jaxstatic_lint.project.environment import Environment
-from jaxstatic_lint.project.files import PRESENT, is_installed
+from jaxstatic_lint.project.files import PRESENT
 from jaxstatic_lint.project.imports import Finder
 from jaxstatic_lint.project.workspace import Workspace
 from jaxstatic_lint.rules.drafts import Surroundings
 from jaxstatic_lint.rules.reporting import findings_of
-from jaxstatic_lint.syntax.source import Source, UnreadableError
+from jaxstatic_lint.syntax.source import Source, UnreadableError, is_installed
 from jaxstatic_lint.syntax.stack import with_deep_stack
 from jaxstatic_lint.tracing.context import EAGER, Machine, Notes
 

@@ -39,8 +39,3 @@ def fingerprint(path: str, like: str = "") -> str:
 def is_test_file(path: str) -> bool:
     words = os.path.splitext(os.path.basename(path))[0].split("_")
     return "test" in words or "tests" in words
-
-
-def is_installed(path: str) -> bool:
-    """Whether the file belongs to an installed library, and so is not the user's to change."""
-    return f"{os.sep}site-packages{os.sep}" in path or f"{os.sep}dist-packages{os.sep}" in path

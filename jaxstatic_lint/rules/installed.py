@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import AssumedCall, Event, Site
-from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.rules.drafts import Draft
 from jaxstatic_lint.rules.wording import named
-from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.syntax.source import Source, is_installed
 from jaxstatic_lint.tracing.events import ArgumentEvent
 from jaxstatic_lint.tracing.provenance import Root
 
 
 def is_in_library(site: Site, checked: Source) -> bool:
-    return is_installed(site.source.path) and not is_installed(checked.path)
+    return site.source.is_installed and not checked.is_installed
 
 
 def deepest_own(site: Site, checked: Source) -> Site | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from bisect import bisect_right
 from functools import cached_property
 from operator import attrgetter
@@ -20,6 +21,11 @@ from jaxstatic_lint.syntax.stack import with_deep_stack
 __all__ = ["Source", "SourceText", "UnreadableError", "parse_source", "read_source_text"]
 
 
+def is_installed(path: str) -> bool:
+    """Whether the file belongs to an installed library, and so is not the user's to change."""
+    return f"{os.sep}site-packages{os.sep}" in path or f"{os.sep}dist-packages{os.sep}" in path
+
+
 class SourceText:
     """A file before parsing: enough to show its lines and read its noqa comments.
 
@@ -28,6 +34,7 @@ class SourceText:
 
     def __init__(self, path: str, text: str, cells: tuple[Cell, ...] = ()) -> None:
         self.path = path
+        self.is_installed = is_installed(path)
         self.text = text
         self.cells = cells
 

@@ -13,13 +13,14 @@ from jaxstatic_lint.engine.values.containers import Seq, named_entries
 from jaxstatic_lint.engine.values.heap import Mutable
 from jaxstatic_lint.engine.values.objects import CallableValue, Function, Instance, Scope
 from jaxstatic_lint.engine.values.paths import Raised
-from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.syntax import outline
 
 MAX_DEPTH = 60
 MAX_REENTRIES = 3
 #: A function of more statements is worth following only with something known about its arguments.
 SHORT_FUNCTION = 8
+#: For one call into an installed library, less what it calls back.
+LIBRARY_STEPS = 400
 
 
 def run_function(vm: Machine, function: Function, args: Args) -> Value:
@@ -31,7 +32,38 @@ def run_function(vm: Machine, function: Function, args: Args) -> Value:
     if function.node in vm.active and not _may_reenter(vm, function, args):
         vm.give_up(args.node, "recursion", function.qualname)
         return UNKNOWN
-    return _run(vm, function, args)
+    if function.scope.source.is_installed == vm.frame.scope.source.is_installed:
+        return _run(vm, function, args)
+    return (_enter_library if function.scope.source.is_installed else _call_back)(vm, function, args)
+
+
+def _enter_library(vm: Machine, function: Function, args: Args) -> Value:
+    """An installed library's machinery gets few steps, and they are not the user's code's."""
+    if (vm.entry, function.node) in vm.too_costly:
+        vm.give_up(args.node, "budget", function.qualname)
+        return _not_followed(vm, args)
+    outer, vm.parked_steps, vm.steps = vm.parked_steps, vm.steps, LIBRARY_STEPS
+    try:
+        return _run(vm, function, args)
+    except Raised:
+        if vm.catching:
+            raise
+        # A library may raise only because we misread it. That must not hide the user's next lines.
+        return UNKNOWN
+    finally:
+        if vm.steps <= 0:
+            vm.too_costly.add((vm.entry, function.node))
+        vm.steps, vm.parked_steps = (vm.parked_steps or 0) - (LIBRARY_STEPS - max(vm.steps, 0)) // 2, outer
+
+
+def _call_back(vm: Machine, function: Function, args: Args) -> Value:
+    if vm.parked_steps is None:
+        return _run(vm, function, args)
+    left, vm.steps = vm.steps, vm.parked_steps
+    try:
+        return _run(vm, function, args)
+    finally:
+        vm.parked_steps, vm.steps = vm.steps, left
 
 
 def _would_tell_nothing(vm: Machine, function: Function, args: Args) -> bool:
@@ -160,11 +192,6 @@ def _run(vm: Machine, function: Function, args: Args) -> Value:
             for parameter in function.declared.parameters:
                 vm.observer(vm, parameter.node or node, parameter.name, scope.cells[parameter.name])
         return _run_body(vm, frame, node)
-    except Raised:
-        if vm.catching or is_installed(caller.scope.source.path) or not is_installed(scope.source.path):
-            raise
-        # A library may raise only because we misread it. That must not hide the user's next lines.
-        return UNKNOWN
     finally:
         vm.frame, vm.alternative = caller, frame.alternative
         vm.latest_fork, vm.partial, vm.decorating = saved

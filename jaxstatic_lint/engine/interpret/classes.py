@@ -80,7 +80,8 @@ def instantiate(vm: Machine, cls: Class, args: Args, assumed: bool = False) -> V
         return UNKNOWN
     if cls.family == "enum":
         return _member_with(vm, cls, args)
-    if cls.find("__new__") and not assumed:
+    is_machinery = cls.scope.source.is_installed and cls.trait("opaque")
+    if (cls.find("__new__") or is_machinery) and not assumed:
         return vm.escape(args)
     instance = vm.instance(cls, assumed)
     for base in cls.mro:

@@ -14,7 +14,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from jaxstatic_lint.engine.interpret.evaluation import run_block
-from jaxstatic_lint.engine.interpret.machine import Machine
+from jaxstatic_lint.engine.interpret.machine import STEP_BUDGET, Machine
 from jaxstatic_lint.engine.values.heap import Heap, Writes
 from jaxstatic_lint.engine.values.objects import Scope
 from jaxstatic_lint.engine.values.paths import Raised
@@ -24,6 +24,8 @@ from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.source import Source
 
 MAX_NESTED_LOADS = 40
+#: An installed library's top level matters for what it defines, and not for what it computes.
+LIBRARY_STATEMENT_STEPS = 150
 
 
 @dataclass(eq=False)
@@ -156,7 +158,7 @@ class Loader:
         vm = module.vm = self._start(Scope(heap.clock, source, None), heap)
         vm.root.rebound = outline.declared_global(source)
         for statement in _top_level(source.tree.body, module.main_blocks):
-            vm.allow()
+            vm.allow(LIBRARY_STATEMENT_STEPS if source.is_installed else STEP_BUDGET)
             try:
                 run_block(vm, [statement])
             except Raised:

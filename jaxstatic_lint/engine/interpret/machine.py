@@ -15,7 +15,16 @@ from jaxstatic_lint.engine.values.containers import CONTENT, Dict, Entries, Many
 from jaxstatic_lint.engine.values.drift import forget_settings
 from jaxstatic_lint.engine.values.heap import Heap
 from jaxstatic_lint.engine.values.objects import Class, Function, Partial, Scope, held_by
-from jaxstatic_lint.engine.values.paths import TOP_LEVEL, Event, Gap, GapReason, Raised, Site, catches
+from jaxstatic_lint.engine.values.paths import (
+    TOP_LEVEL,
+    EntryPoint,
+    Event,
+    Gap,
+    GapReason,
+    Raised,
+    Site,
+    catches,
+)
 
 if TYPE_CHECKING:
     from jaxstatic_lint.engine.interpret.library import Library
@@ -60,6 +69,9 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         self.entry = TOP_LEVEL
         self.depth = 0
         self.budget = 0
+        #: The steps of the user's code, while an installed library runs; and the library calls that ran out.
+        self.parked_steps: int | None = None
+        self.too_costly: set[tuple[EntryPoint, ast.AST]] = set()
         self.is_peeking = False
         #: Steps for what follows a call that used up the budget.
         self.reserve = 0
@@ -86,7 +98,8 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
 
     def draw_on_reserve(self) -> None:
         """The budget is spent. One heavy call must not silence the statements that follow it."""
-        if self.depth <= RESERVE_DEPTH:
+        is_library = self.parked_steps is not None and self.frame.scope.source.is_installed
+        if self.depth <= RESERVE_DEPTH and not is_library:
             self.reserve //= 2
             is_own = self.depth <= 1 and len(self.loops) <= 1
             self.steps = max(self.reserve, self.budget // LEAST_SHARE * is_own)

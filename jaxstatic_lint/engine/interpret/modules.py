@@ -15,9 +15,10 @@ from jaxstatic_lint.engine.values.base import UNKNOWN, Value
 from jaxstatic_lint.engine.values.containers import Seq, constants
 from jaxstatic_lint.engine.values.heap import Heap
 from jaxstatic_lint.engine.values.objects import External, Imported, ModuleRef, Scope
-from jaxstatic_lint.project.files import PRESENT, is_installed, kind_of
+from jaxstatic_lint.project.files import PRESENT, kind_of
 from jaxstatic_lint.project.imports import Finder, Location
 from jaxstatic_lint.project.workspace import Workspace
+from jaxstatic_lint.syntax.source import is_installed
 
 MAX_REEXPORTS = 30
 

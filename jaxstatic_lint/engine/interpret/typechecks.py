@@ -6,7 +6,6 @@ from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.values.base import FALSE, TRUE, UNDECIDED, Const, Truth, Union, Value, truth_of
 from jaxstatic_lint.engine.values.containers import Dict, Seq
 from jaxstatic_lint.engine.values.objects import CallableValue, Class, EnumMember, External, Instance
-from jaxstatic_lint.project.files import is_installed
 
 
 def is_instance(vm: Machine, value: Value, kind: Value) -> Truth:
@@ -25,7 +24,7 @@ def is_instance(vm: Machine, value: Value, kind: Value) -> Truth:
             return TRUE
         is_open = (type(value) is Instance and value.assumed) or value.cls.trait("opaque")
         # A base that is known only by its name may be this very class, read from its package's source.
-        may_be_base = bool(value.cls.external) and is_installed(kind.scope.source.path)
+        may_be_base = bool(value.cls.external) and kind.scope.source.is_installed
         return UNDECIDED if is_open or is_structural or may_be_base else FALSE
     is_builtin = type(value) in (Const, Seq, Dict) or value.is_one_array
     return FALSE if is_builtin and not is_structural else UNDECIDED

@@ -7,7 +7,6 @@ import ast
 from jaxstatic_lint.engine import Slot
 from jaxstatic_lint.findings import Repair, RepairKind
 from jaxstatic_lint.libraries.jax.jit import Jit
-from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at
 from jaxstatic_lint.rules.wording import named, shown
 from jaxstatic_lint.tracing.library_classes import Declared
@@ -19,9 +18,7 @@ _TAKE_NAMES = ("jax.jit", "jax.experimental.pjit.pjit", "flax.nnx.jit")
 def can_mark(trace: Trace) -> bool:
     jitted = trace.transformed
     return (
-        isinstance(jitted, Jit)
-        and bool(jitted.numbers_option[1])
-        and not is_installed(jitted.applied.source.path)
+        isinstance(jitted, Jit) and bool(jitted.numbers_option[1]) and not jitted.applied.source.is_installed
     )
 
 
