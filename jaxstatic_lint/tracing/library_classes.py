@@ -16,6 +16,7 @@ from jaxstatic_lint.engine import (
     Const,
     Field,
     FieldSpec,
+    Function,
     Instance,
     Native,
     Parameter,
@@ -147,3 +148,10 @@ def reject(
 ) -> Value:
     vm.emit(kind(vm.site(node), tuple(raises.split()), problem, advice, cause=node))
     return UNKNOWN
+
+
+def may_be_wrapped(vm: Machine, function: Function | None) -> bool:
+    """Whether a decorator that is not followed may run the function in a context of its own."""
+    if function is None or not getattr(function.node, "decorator_list", None):
+        return False
+    return all(trace.function is not function for trace in vm.context.traces)

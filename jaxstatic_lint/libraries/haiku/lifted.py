@@ -34,10 +34,12 @@ from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.sizes import Size, number
 
+_VMAP_IS_CHANGED = "haiku.vmap"
+
 
 def _control_flow(name: str, vm: Machine, args: Args) -> Value:
     run = required(vm, args.node, f"`hk.{name}` is used", f"use `lax.{name}` here")
-    if name == "while_loop" and run is not None and run.is_init:
+    if name == "while_loop" and run is not None and run.is_init and vm.is_certain(run.store.born):
         advice = "call the body once instead, when `hk.running_init()`"
         return reject(vm, args.node, "ValueError", "`hk.while_loop` is used during `init`", advice)
     return as_own(vm, args.node, partial(vm.library.call, vm, f"jax.lax.{name}", args))
@@ -69,11 +71,18 @@ class _Lifted(CallableValue):
         return as_own(vm, args.node, partial(self.function.call, vm, args))
 
 
+@models("haiku.vmap.__setattr__")
+def change_vmap(vm: Machine, args: Args) -> Value:
+    """`hk.vmap.require_split_rng = False` brings back the old default."""
+    vm.heap.write(vm.notes.path, _VMAP_IS_CHANGED, args.at(1))
+    return NONE
+
+
 def _transform(name: str, vm: Machine, args: Args) -> Value:
     split = args.get(None, "split_rng")
     if name != "vmap":
         required(vm, args.node, f"`hk.{name}` is used", f"use `jax.{name}` here")
-    elif split is None:
+    elif split is None and vm.entry.is_program and _VMAP_IS_CHANGED not in vm.notes.path.cells:
         advice = "pass `split_rng=False`, or `split_rng=not hk.running_init()` for a key per item"
         return reject(vm, args.node, "TypeError", "`hk.vmap` is not given `split_rng`", advice)
     if not args.positional:

@@ -8,7 +8,7 @@ from functools import partial
 
 from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Class, Const, Function, Instance, Native, Value, models
 from jaxstatic_lint.libraries.haiku import naming
-from jaxstatic_lint.libraries.haiku.runs import current, required
+from jaxstatic_lint.libraries.haiku.runs import current, is_surely_outside, required
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
@@ -108,7 +108,7 @@ def _build(name: str, parameters: Parameters, vm: Machine, layer: Instance, args
 
 
 def _call(name: str, body: Body, vm: Machine, layer: Instance, args: Args) -> Value:
-    if current(vm) is None and vm.entry.kind == "module":
+    if is_surely_outside(vm, args.node):
         required(vm, args.node, f"`hk.{name}` is called")
         return UNKNOWN
     return body(vm, layer, args)

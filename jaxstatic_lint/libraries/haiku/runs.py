@@ -7,17 +7,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from jaxstatic_lint.engine import NONE, UNKNOWN, Cells, Instance, OnEveryPath, Site, Value
+from jaxstatic_lint.engine import (
+    NONE,
+    UNKNOWN,
+    Args,
+    Cells,
+    Const,
+    Instance,
+    OnEveryPath,
+    Site,
+    Value,
+    kind_of,
+)
 from jaxstatic_lint.tracing.arrays import ARRAY, Array, derive
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.events import ValueNeeded
+from jaxstatic_lint.tracing.library_classes import may_be_wrapped
 from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.provenance import Trace
 
 #: In `Context.managers` while `hk.with_rng` gives the keys.
 OWN_KEYS = object()
-KEY = Aval()
 _OWN_FORMS = {
     **{name: f"use `hk.{name}`" for name in ("scan", "map", "cond", "switch", "fori_loop", "eval_shape")},
     "checkpoint": "use `hk.remat`",
@@ -90,7 +101,7 @@ class Run:
         return self.is_plain and self.gaps == len(vm.gaps)
 
     def saw_every_call(self, vm: Machine) -> bool:
-        return self.is_plain and self.progress[0] == vm.unseen_calls
+        return self.is_plain and self.progress[0] == vm.unseen_calls and vm.is_certain(self.store.born)
 
     def foreign_trace(self, vm: Machine) -> Trace | None:
         """A plain JAX transform inside this run, whose tracers Haiku would keep."""
@@ -138,10 +149,15 @@ def running(
         vm.notes.running.pop()
 
 
+def is_surely_outside(vm: Machine, node: ast.AST) -> bool:
+    is_seen = vm.entry.kind == "module" and current(vm) is None
+    return is_seen and not any(may_be_wrapped(vm, site.function) for site in vm.site(node).chain())
+
+
 def required(vm: Machine, node: ast.AST, what: str, advice: str = "") -> Run | None:
     """The run that `what` needs. A function that nothing is seen to call may have one out of sight."""
     run = current(vm)
-    if run is None and vm.entry.kind == "module":
+    if run is None and is_surely_outside(vm, node):
         advice = (
             advice or "move it into a function, and call that through `hk.transform`'s `init` and `apply`"
         )
@@ -168,10 +184,18 @@ def report_leak(vm: Machine, run: Run, use: Use, site: Site) -> None:
     )
 
 
-def next_key(vm: Machine, node: ast.AST, what: str, aval: Aval = KEY) -> Value:
+def key_aval(vm: Machine, seed: Value, node: ast.AST) -> Aval:
+    """Of the keys that are split from a key or an integer."""
+    if kind_of(seed) == "int":
+        seed = vm.library.call(vm, "jax.random.PRNGKey", Args(node, [Const(0)]))
+    aval = seed.aval if isinstance(seed, Array) else ANY_AVAL
+    return aval if aval.kind == "key" or aval.dtype == "uint32" else ANY_AVAL
+
+
+def next_key(vm: Machine, node: ast.AST, what: str) -> Value:
     run = required(vm, node, f"{what} is used")
     if run is None or OWN_KEYS in vm.context.managers or not run.is_plain:
-        return derive(vm, (), node, "haiku.next_rng_key", False, aval=aval, is_direct=False)
+        return derive(vm, (), node, "haiku.next_rng_key", False, is_direct=False)
     site = vm.site(node)
     if run.key is NONE:
         if any(isinstance(event, ValueNeeded) for event in vm.events[run.events :]):
@@ -187,6 +211,7 @@ def next_key(vm: Machine, node: ast.AST, what: str, aval: Aval = KEY) -> Value:
             report_leak(vm, run, leaked, site)
     elif trace := run.foreign_trace(vm):
         vm.heap.write(run.store, "leaked key", Use(site, "an earlier key was drawn", trace))
+    aval = key_aval(vm, run.key, node)
     sources = [run.key] if isinstance(run.key, Array) else []
     return derive(
         vm, sources, node, "" if sources else "haiku.next_rng_key", False, aval=aval, is_direct=False

@@ -239,7 +239,11 @@ def next_rng_key(vm: Machine, args: Args) -> Value:
 
 @models("haiku.next_rng_keys")
 def next_rng_keys(vm: Machine, args: Args) -> Value:
-    return next_key(vm, args.node, "`hk.next_rng_keys`")
+    key = next_key(vm, args.node, "`hk.next_rng_keys`")
+    if not isinstance(key, Array):
+        return key
+    shape = None if key.aval.is_open else (sizes.as_size(args.at(0, "num")), *key.aval.sizes)
+    return key.with_aval(key.aval.with_shape(shape))
 
 
 @models("haiku.maybe_next_rng_key")
@@ -302,7 +306,9 @@ def _start_sequence(vm: Machine, sequence: Instance, args: Args) -> Value:
 def _next_in_sequence(vm: Machine, sequence: Instance, args: Args) -> Value:
     seed = option(sequence, "_key")
     is_live = isinstance(seed, Array) and (seed.trace is None or seed.trace.live)
-    return computed(vm, args.node, "haiku.PRNGSequence", [seed] if is_live else [], runs.KEY)
+    return computed(
+        vm, args.node, "haiku.PRNGSequence", [seed] if is_live else [], runs.key_aval(vm, seed, args.node)
+    )
 
 
 library_class(

@@ -11,6 +11,7 @@ from jaxstatic_lint.engine import UNKNOWN, Args, Cells, Const, Dict, Entries, On
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_classes import may_be_wrapped
 from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.sizes import Size
 
@@ -116,6 +117,8 @@ def knows_all_handlers(vm: Machine, execution: Execution | None, handlers: list[
         return False
     count, frame = 0, vm.frame
     while execution is None or frame is not execution.frame:
+        if may_be_wrapped(vm, frame.function):
+            return False
         root = frame.function.node if frame.function else frame.scope.source.tree
         count += _with_depths(root).get(frame.statement, 0)
         # A `with` that is still evaluating its items has entered the earlier ones.
