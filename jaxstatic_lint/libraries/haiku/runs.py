@@ -26,6 +26,7 @@ from jaxstatic_lint.tracing.events import ValueNeeded
 from jaxstatic_lint.tracing.library_classes import may_be_wrapped
 from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.registry import answers_for
 
 #: In `Context.managers` while `hk.with_rng` gives the keys.
 OWN_KEYS = object()
@@ -236,3 +237,9 @@ def as_own(vm: Machine, node: ast.AST, action: Callable[[], Value]) -> Value:
     if run := current(vm):
         run.own_calls.add(node)
     return action()
+
+
+@answers_for("haiku")
+def undescribed(vm: Machine, name: str, args: Args) -> Value:
+    """Haiku's source is not followed: it changes the hidden state without the models' knowing."""
+    return vm.escape(args, name)

@@ -13,6 +13,7 @@ from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import may_be_wrapped
 from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.registry import answers_for
 from jaxstatic_lint.tracing.sizes import Size
 
 
@@ -166,3 +167,9 @@ def spread(args: Args, positional: Value | None, keywords: Value | None) -> Args
     elif keywords is not None and not (type(keywords) is Const and keywords.value is None):
         call.double_star = UNKNOWN
     return call
+
+
+@answers_for("numpyro")
+def undescribed(vm: Machine, name: str, args: Args) -> Value:
+    """NumPyro's source is not followed: it changes the hidden state without the models' knowing."""
+    return vm.escape(args, name)

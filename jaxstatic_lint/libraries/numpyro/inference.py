@@ -32,6 +32,8 @@ from jaxstatic_lint.tracing import sizes
 from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
 from jaxstatic_lint.tracing.boundary import Boundary
+from jaxstatic_lint.tracing.breaches import Contract, WrongCallback
+from jaxstatic_lint.tracing.callbacks import check_callback
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import (
@@ -59,10 +61,16 @@ _PREDICTIVE = Parameters(
 )
 
 
+def check_arguments(vm: Machine, name: str, model: Value, args: Args) -> None:
+    contract = Contract(vm, f"{HOME}.{name}", args.node, WrongCallback)
+    check_callback(contract, model, args)
+
+
 def eagerly(
     vm: Machine, name: str, model: Value, args: Args, *, scores: bool = True, enumerates: bool = False
 ) -> Execution:
     """The first run, which finds the sites. What the model stores in it is concrete."""
+    check_arguments(vm, name, model, args)
     draws = derive(vm, (), args.node, "numpyro.sample", is_direct=False)
     execution = Execution(
         name, draws if isinstance(draws, Array) else None, scores=scores, enumerates=enumerates
@@ -271,6 +279,7 @@ def _predict(vm: Machine, predictive: Instance, args: Args) -> Value:
     )
     if not is_plain:
         return vm.escape(given.prepend([model]), f"{HOME}.Predictive")
+    check_arguments(vm, "Predictive", model, given)
     values = UNKNOWN if not is_absent(guide) else None if is_absent(posterior) else posterior
     params = None if is_absent(option(predictive, "params")) else UNKNOWN
     execution = Execution("Predictive", Array(vm.heap.clock), values, params=params)

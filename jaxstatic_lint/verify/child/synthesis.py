@@ -56,7 +56,8 @@ class Synthesiser:
         for witness in self._watcher.listening():
             target = witness.target
             is_settled = witness.is_confirmed or witness.has_said("refuted")
-            if is_settled or target.number not in self._job["own"]:
+            needs_program = witness.NEEDS_CALLERS and target.entry_kind == "module"
+            if is_settled or needs_program or target.number not in self._job["own"]:
                 continue
             self.on_trial = target.number
             self._watcher.journal.write("trying", number=target.number)

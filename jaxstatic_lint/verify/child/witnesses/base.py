@@ -20,6 +20,8 @@ class Witness:
     JAX_PART = ""
     # Whether compiled code calls it back, so that the run is not over until that code has ended.
     IS_CALLED_BACK = False
+    # Whether a fault that the program's own run reaches depends on the calls around it.
+    NEEDS_CALLERS = False
 
     def __init__(self, target: Target, report: Report) -> None:
         self.target = target

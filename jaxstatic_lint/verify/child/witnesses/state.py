@@ -78,9 +78,15 @@ def _is_instance(value: object) -> bool:
     return hasattr(value, "__dict__") and not is_tracer(value) and type(value).__module__ != "builtins"
 
 
+class LibraryWitness(RaisedWitness):
+    """JXS504 to JXS506. A function that is called without its library's transform raises in any case."""
+
+    NEEDS_CALLERS = True
+
+
 register("JXS501", TracingErrorWitness, Kind.IMMUTABLE)
 register("JXS502", LeakWitness, Kind.LEAK, needs_trace=True, needs_transformed_callee=True)
 register("JXS503", LateErrorWitness, Kind.REVERSE_MODE, needs_trace=True, needs_transformed_callee=True)
-register("JXS504", RaisedWitness)
-register("JXS505", RaisedWitness)
-register("JXS506", RaisedWitness)
+register("JXS504", LibraryWitness)
+register("JXS505", LibraryWitness)
+register("JXS506", LibraryWitness)
