@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import filterfalse
 from weakref import WeakKeyDictionary
 
@@ -11,13 +12,14 @@ from jaxstatic_lint.analysis.coverage import sites_met
 from jaxstatic_lint.analysis.entries import Explorer
 from jaxstatic_lint.analysis.facts import FactRecorder
 from jaxstatic_lint.analysis.relevance import Relevance
-from jaxstatic_lint.engine import Cells, Heap, Modules, Runner, Scope, Uses
+from jaxstatic_lint.analysis.removed_uses import RemovedUses
+from jaxstatic_lint.engine import Cells, Event, Heap, Modules, Runner, Scope, Uses
 from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.libraries.models import Models
 from jaxstatic_lint.project.environment import Environment
 from jaxstatic_lint.project.files import PRESENT
-from jaxstatic_lint.project.imports import Finder
+from jaxstatic_lint.project.imports import Finder, Probes
 from jaxstatic_lint.project.workspace import Workspace
 from jaxstatic_lint.rules.drafts import Surroundings
 from jaxstatic_lint.rules.reporting import findings_of
@@ -155,6 +157,7 @@ class Analyser:
         vm = self._start(modules, module.vm.root, Heap())
         explorer = Explorer(module, vm)
         events = explorer.run()
+        events += self._removed_uses(vm.root.source, events, uses)
         findings = findings_of(events, vm.root.source, Surroundings(vm.notes.given_arrays, events))
         recorders = (self._recorders[machine] for machine in (module.vm, vm) if self._record_facts)
         facts = dict.fromkeys(fact for recorder in recorders for fact in recorder.facts())
@@ -164,6 +167,22 @@ class Analyser:
         environment = self.options.environment
         sites = sites_met((module.vm, vm), environment.installed if environment else None)
         return Report(tuple(findings), uses.fingerprints(), tuple(notes), tuple(facts), sites)
+
+    def _removed_uses(self, source: Source, events: list[Event], uses: Uses) -> list[Event]:
+        environment = self.options.environment
+        if environment is None or environment.jax_version is None:
+            return []
+
+        @cache
+        def run_before() -> list[Source]:
+            probes: Probes = {}
+            sources = self._relevance.run_before(source.path, probes)
+            uses.files |= {p: state for p, state in probes.items() if uses.files.get(p, PRESENT) == PRESENT}
+            return sources
+
+        # From 3.14 on, Python evaluates an annotation only when asked to.
+        is_lazy = source.path.endswith(".pyi") or (environment.python_version or ()) >= (3, 14)
+        return list(RemovedUses(source, environment.jax_version, is_lazy, run_before).events(events))
 
 
 def _unreadable(error: UnreadableError) -> Finding:

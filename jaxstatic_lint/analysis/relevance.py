@@ -56,6 +56,33 @@ class Relevance:
             pending += ((other, distance) for other in new)
         return probes
 
+    def run_before(self, path: str, probes: Probes) -> list[Source]:
+        """The file's own packages, and the nearest of the project's files that it or they import."""
+        pending, folder = deque([(path, 0)]), os.path.dirname(path)
+        while folder != os.path.dirname(folder):
+            package, read = self._finder.package_at(folder)
+            probes |= read
+            if not package.path:
+                break
+            pending.append((package.path, 1))
+            folder = os.path.dirname(folder)
+        seen, sources = {each for each, _ in pending}, []
+        fingerprints: Probes = {}
+        while pending:
+            current, distance = pending.popleft()
+            source, fingerprints[current] = self._workspace.load(current)
+            if not isinstance(source, Source):
+                continue
+            sources.append(source)
+            for node in outline.statements_in(source.tree) if distance < MAX_DISTANCE else ():
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    for location in self._targets(current, node, probes):
+                        if location.path and location.path not in seen and len(seen) < MAX_FILES:
+                            seen.add(location.path)
+                            pending.append((location.path, distance + 1))
+        probes |= fingerprints
+        return sources
+
     def _is_library(self, node: ast.Import | ast.ImportFrom) -> bool:
         modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
         if any(module.startswith(self._words) for module in modules):

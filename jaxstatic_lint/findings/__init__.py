@@ -73,6 +73,8 @@ RepairKind = Literal[
     "set-dtype",
     "load-ref",
     "store-result",
+    "rename-api",
+    "update-with-at",
 ]
 
 
@@ -101,6 +103,8 @@ class Repair:
     | set-dtype | the call that makes a carry's start | `name` is the dtype |
     | freeze-class | the class | |
     | load-ref | the Ref's name | |
+    | rename-api | the attribute, import or keyword | `replacement`: the new dotted name or keyword |
+    | update-with-at | the call of `jax.ops.index_update` or its like | `replacement`: the method of `.at` |
 
     `index` is the parameter's position as that transform counts it, or None if it has none.
     The repairs marked `fallback` are a second cure, for where the others cannot be made.

@@ -60,8 +60,9 @@ class Draft:
         self._rewritten: dict[tuple[int, int], str] = {}
         self._imports: dict[str, Edit] = {}
         self.removed: set[ast.AST] = set()
+        self.moved_imports: dict[ast.ImportFrom, dict[ast.alias, str]] = {}
 
-    def find(self, span: Span | None, kind: type[_Node]) -> _Node:
+    def find(self, span: Span | None, kind: type[_Node] | tuple[type[_Node], ...]) -> _Node:
         if span is not None and span.filename == self.source.path:
             for node in self.layout.nodes_by_row.get(self.source.text_rows(span)[0], ()):
                 if isinstance(node, kind) and self.source.span(node) == span:
@@ -118,6 +119,19 @@ class Draft:
         if new.count("#") < self.source.text.count("#", start, end):
             raise NoFixError
         self._rewrite((start, end), new)
+
+    def replace_start(self, node: ast.AST, old: str, new: str) -> None:
+        """Replace the name with which `node` starts."""
+        start = self._offsets(node)[0]
+        if not self.source.text.startswith(old, start):
+            raise NoFixError
+        self._rewrite((start, start + len(old)), new)
+
+    def import_module(self, module: str, at: ast.expr) -> None:
+        """Load a submodule of a package that is imported under its own name."""
+        if not any(self.source.segment(s) == f"import {module}" for s in self.source.tree.body):
+            offset, text = self.layout.import_insertion(f"import {module}", module, at)
+            self._imports.setdefault(module.rpartition(".")[2], self._edit(offset, offset, text))
 
     def spell(self, dotted: str, at: ast.expr) -> cst.BaseExpression:
         return cst.parse_expression(self.spelling(dotted, at))

@@ -14,6 +14,7 @@ from jaxstatic_lint.fixes import (
     kernels,
     markings,
     operands,
+    renames,
     retrace,
     untrace,
     windows,
@@ -44,4 +45,6 @@ REWRITES: dict[RepairKind, Callable[[Draft, Repair], str]] = {
     "bind-operand": operands.bind_operand,
     "load-ref": kernels.load_ref,
     "store-result": kernels.store_result,
+    "rename-api": renames.rename_api,
+    "update-with-at": renames.update_with_at,
 }

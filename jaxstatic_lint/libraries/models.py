@@ -45,6 +45,7 @@ from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.hashing import unhashable_part
 from jaxstatic_lint.tracing.marking_events import Hashed
 from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS, OBJECTS
+from jaxstatic_lint.tracing.removals import NEW_NAMES
 from jaxstatic_lint.tracing.table import FUNCTIONS
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
 
@@ -123,7 +124,10 @@ class Models:
         value = self._externals.get(name)
         if value is None:
             load_models(name.partition(".")[0])
-            value = self.lookup(ALIASES[name]) if name in ALIASES else OBJECTS.get(name) or External(name)
+            # A removed name with no model of its own is followed as its replacement.
+            has_model = name in HANDLERS or name in FUNCTIONS or name in OBJECTS
+            other = ALIASES.get(name) or (None if has_model else NEW_NAMES.get(name))
+            value = self.lookup(other) if other else OBJECTS.get(name) or External(name)
             self._externals[name] = value
         return value
 

@@ -40,6 +40,12 @@ class Environment:
     def key(self) -> str:
         return f"{self.installed.fingerprint} {self.jax_version}"
 
+    @cached_property
+    def python_version(self) -> Version | None:
+        """As far as the name of a folder such as `python3.13/site-packages` tells it."""
+        names = (os.path.basename(os.path.dirname(folder)) for folder in self.installed.folders)
+        return next(filter(None, (parse_version(name.removeprefix("python")) for name in names)), None)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Environment) and self.key == other.key
 

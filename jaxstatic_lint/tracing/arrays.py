@@ -45,6 +45,7 @@ from jaxstatic_lint.tracing import (
 )
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
+from jaxstatic_lint.tracing.removals import ARRAY_ATTRIBUTES, OldArrayAttribute
 from jaxstatic_lint.tracing.table import ARRAY_METHODS
 
 if TYPE_CHECKING:
@@ -255,6 +256,8 @@ class Array(Value):
         if name == "imag" and self.aval.kind != "complex" and vm.context.staging is None:
             # That of a real array is a constant.
             return UNKNOWN
+        if name in ARRAY_ATTRIBUTES and self.form == ARRAY and not vm.catching:
+            vm.emit(OldArrayAttribute(vm.site(node), ()))
         if name == "at":
             return indexing.Indexer(self)
         is_view = name in _VIEWS and self.form >= LEAF

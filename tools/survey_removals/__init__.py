@@ -1,0 +1,1 @@
+"""Finds what each release of JAX removed, by installing the releases and looking."""
