@@ -217,7 +217,7 @@ class MadeUpCalls:
     def _calls_transformed(self, function: Function, receiver: Value | None) -> bool:
         """Then what its other calls return may be what it passes."""
         own = receiver_of(function)
-        for call in (node.func for node in ast.walk(function.node) if type(node) is ast.Call):
+        for call in outline.callees_in(function.node):
             is_method = isinstance(call, ast.Attribute) and own and getattr(call.value, "id", "") == own.arg
             if is_method and isinstance(call, ast.Attribute) and type(receiver) is Instance:
                 callee = receiver.cells.get(call.attr) or receiver.cls.find(call.attr)

@@ -103,19 +103,34 @@ def targets_of(statement: ast.AST) -> list[ast.expr]:
     return targets
 
 
+def dotted(node: ast.expr) -> str:
+    """`a.b.c` as text; empty for any other expression."""
+    if isinstance(node, ast.Attribute):
+        return (owner := dotted(node.value)) and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+@lru_cache(maxsize=2048)
+def callees_in(node: ast.AST) -> list[ast.expr]:
+    """Each dotted name that is called inside the node, once."""
+    called = (part.func for part in ast.walk(node) if type(part) is ast.Call)
+    return list({name: callee for callee in called if (name := dotted(callee))}.values())
+
+
+@lru_cache(maxsize=2048)
 def feeding(expression: ast.expr, holder: ast.AST) -> list[ast.expr]:
     """The names and attributes that an expression reads, and those that `holder` computed them from."""
     sources = _sources_in(holder)
-    found: list[ast.expr] = []
+    found: dict[str, ast.expr] = {}
     pending, seen = [expression], set()
     while pending:
         for part in ast.walk(pending.pop()):
-            if isinstance(part, ast.Name | ast.Attribute):
-                found.append(part)
+            if isinstance(part, ast.expr) and (name := dotted(part)):
+                found.setdefault(name, part)
             if isinstance(part, ast.Name) and part.id not in seen:
                 seen.add(part.id)
                 pending += [value for value in sources.get(part.id, ()) if value.lineno < expression.lineno]
-    return found
+    return list(found.values())
 
 
 @lru_cache(maxsize=64)

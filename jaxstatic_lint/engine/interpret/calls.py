@@ -230,4 +230,6 @@ def _run_body(vm: Machine, frame: Frame, node: ast.FunctionDef | ast.AsyncFuncti
 
 def _is_placeholder(node: ast.FunctionDef) -> bool:
     """The body is only `pass`, `...` or a docstring."""
-    return all(type(part) is ast.Pass or outline.is_constant(part) for part in node.body)
+    return type(node.body[-1]) is not ast.Return and all(
+        type(part) is ast.Pass or outline.is_constant(part) for part in node.body
+    )

@@ -51,8 +51,8 @@ def _guarded_by(vm: Machine, statement: ast.If) -> tuple[Value, ...] | None:
     values = [names.named_by(vm, part, frame.scope) for part in read]
     if any(type(value) is Function or _asks_about_context(vm, value) for value in values):
         return None
-    calls = (part for part in ast.walk(statement) if isinstance(part, ast.Call))
-    if any(_asks_about_context(vm, names.named_by(vm, call.func, frame.scope)) for call in calls):
+    called = (names.named_by(vm, callee, frame.scope) for callee in outline.callees_in(statement))
+    if any(_asks_about_context(vm, callee) for callee in called):
         return None
     return tuple(held for value in values for held in held_by(value))
 
