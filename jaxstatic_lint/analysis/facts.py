@@ -1,80 +1,189 @@
-"""What each name holds while a transform is active, for the editor's hover and hints."""
+"""What each name, parameter and attribute holds, for the editor's hover and hints."""
 
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
-from jaxstatic_lint.engine import UNKNOWN, Const, Seq, Static, Union, Unknown, Value
+from jaxstatic_lint.analysis.doubts import Doubts
+from jaxstatic_lint.analysis.outlines import Outline, leaf_text, unboxed
+from jaxstatic_lint.engine import (
+    UNKNOWN,
+    Const,
+    Dict,
+    EnumMember,
+    Instance,
+    Seq,
+    Static,
+    Union,
+    Unknown,
+    Value,
+)
 from jaxstatic_lint.findings import Fact, Position, Span, State
 from jaxstatic_lint.libraries.jax.jit import Jit
-from jaxstatic_lint.rules.wording import origin, quoted, shown
+from jaxstatic_lint.project.files import is_installed
+from jaxstatic_lint.rules.wording import named, origin, quoted, shown
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.annotations import NUMERIC
 from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.context import Context, Machine
+from jaxstatic_lint.tracing.provenance import Root, Trace
 from jaxstatic_lint.tracing.refs import Ref
+
+#: For one place. It is more than hover shows, so hover can tell that there are others.
+_MOST_FACTS = 16
+_PLAIN = (Const, Static, EnumMember)
+_DATA = (Array, Unknown, Ref, Seq, Dict, Instance, Union, *_PLAIN)
+_PLACES = (ast.Name, ast.arg, ast.Attribute)
+
+_Verdict = tuple[State, str]
+_NO_VERDICT: _Verdict = ("unknown", "")
+
+
+class _Seen(NamedTuple):
+    """A `Fact` without its place."""
+
+    state: State
+    reason: str
+    text: str
+    doubt: str
+    has_shape: bool
+    is_run: bool
+    is_transformed_parameter: bool
+    is_assigned: bool
 
 
 class FactRecorder:
+    """It only looks: the findings are the same with it and without."""
+
     def __init__(self) -> None:
-        self._seen: dict[tuple[ast.AST, State, str], tuple[Source, str, bool]] = {}
+        self._seen: dict[tuple[ast.AST, bool], tuple[Source, str, dict[_Seen, None]]] = {}
         #: Static arguments of unknown content, so that their uses are described as their parameter is.
-        self._marked: dict[Value, tuple[State, str]] = {}
+        self._marked: dict[Value, _Verdict] = {}
+        self._doubts = Doubts()
+        self._origins: dict[Root, str] = {}
+        #: The traces in which a tracer may have gone where the analysis cannot see.
+        self._lost: set[Trace] = set()
 
     def observe(self, vm: Machine, node: ast.AST, name: str, value: Value) -> None:
-        traces = vm.context.traces
-        if not traces or vm.entry.fragile or type(node) not in (ast.Name, ast.arg):
+        if not isinstance(value, _DATA) or type(node) not in _PLACES or vm.entry.fragile:
             return
-        trace: Trace = traces[-1]
-        is_parameter = type(node) is ast.arg and vm.frame.function is trace.function
-        for option in value.options if type(value) is Union else (value,):
-            if described := _describe(option, name, trace, is_parameter) or self._marked.get(option):
-                if is_parameter and isinstance(option, Unknown) and option not in (UNKNOWN, NUMERIC):
-                    self._marked[option] = described
-                self._seen.setdefault((node, *described), (vm.frame.scope.source, name, is_parameter))
+        source, traces, is_run = vm.frame.scope.source, vm.context.traces, vm.entry.is_program
+        if source is not vm.root.source and is_installed(source.path):
+            return
+        if (node, is_run) not in self._seen:
+            self._seen[node, is_run] = source, name, {}
+        found = self._seen[node, is_run][2]
+        is_parameter = type(node) is ast.arg and bool(traces) and vm.frame.function is traces[-1].function
+        is_stored = type(getattr(node, "ctx", None)) is ast.Store
+        is_assigned = is_stored and type(vm.frame.statement) is ast.Assign
+        for option in map(unboxed, value.options if type(value) is Union else (value,)):
+            if len(found) >= _MOST_FACTS or not isinstance(option, _DATA):
+                continue
+            if type(option) in (Seq, Dict, Instance):
+                outline = Outline(option)
+                text, (state, reason) = outline.text, self._of_tree(vm, outline)
+                is_vague = any(map(_is_vague, outline.leaves))
+            else:
+                text, (state, reason) = leaf_text(option), self._of_leaf(vm, option)
+                is_vague = _is_vague(option)
+            if is_parameter and state not in ("traced", "ref"):
+                state, reason = _of_untraced_parameter(name, traces[-1], option) or (state, reason)
+                if state == "static" and isinstance(option, Unknown) and option not in (UNKNOWN, NUMERIC):
+                    self._marked[option] = state, reason
+            if isinstance(option, Unknown) and state == "unknown":
+                self._lost.update(traces)
+            doubt = self._doubt(vm, node, name, option, is_stored) if is_vague else ""
+            if state == "static" and not option.is_array:
+                doubt = ""
+            has_shape = isinstance(option, Array) and (option.aval.has_axes or not option.aval.is_open)
+            found[_Seen(state, reason, text, doubt, has_shape, is_run, is_parameter, is_assigned)] = None
 
     def facts(self) -> list[Fact]:
         found = []
-        for (node, state, reason), (source, name, is_parameter) in self._seen.items():
-            span = source.span(node)
-            end = Position(span.start.row, span.start.column + len(name))
-            found.append(
-                Fact(Span(span.filename, span.start, end, span.cell), name, state, reason, is_parameter)
-            )
+        for (node, _), (source, name, all_seen) in self._seen.items():
+            span = _span_of_name(source.span(node), node, name)
+            found += [Fact(span, name, *seen) for seen in all_seen]
         return found
 
+    def _doubt(self, vm: Machine, node: ast.AST, name: str, value: Value, is_stored: bool) -> str:
+        if type(node) is ast.arg:
+            return self._doubts.passed(vm, name, value)
+        return (self._doubts.assigned if is_stored else self._doubts.read)(vm, node, name, value)
 
-def _describe(value: Value, name: str, trace: Trace, is_parameter: bool) -> tuple[State, str] | None:
-    if isinstance(value, Ref):
-        return "ref", origin(value.root) if value.root else "it was made by `jax.new_ref`"
+    def _of_tree(self, vm: Machine, outline: Outline) -> _Verdict:
+        verdicts = dict(self._of_leaf(vm, leaf) for leaf in reversed(outline.leaves))
+        state: State
+        for state in ("traced", "ref"):
+            if state in verdicts:
+                return state, verdicts[state]
+        is_sure = outline.is_whole and "unknown" not in verdicts
+        if not is_sure and (vm.context.traces or not vm.entry.is_program):
+            return _NO_VERDICT
+        if "concrete" in verdicts or not is_sure:
+            return "concrete", "" if vm.context.traces else "outside any transform"
+        return "static", "a plain Python value"
+
+    def _of_leaf(self, vm: Machine, value: Value) -> _Verdict:
+        if isinstance(value, Ref):
+            return "ref", origin(value.root) if value.root else "it was made by `jax.new_ref`"
+        if isinstance(value, Array):
+            return self._of_array(vm, value)
+        if type(value) in _PLAIN:
+            return "static", "a plain Python value"
+        return self._marked.get(value, _NO_VERDICT)
+
+    def _of_array(self, vm: Machine, array: Array) -> _Verdict:
+        traces = vm.context.traces
+        if array.is_numpy:
+            return "concrete", "a NumPy array"
+        if roots := array.roots or array.tangents:
+            if array.trace is None or not array.trace.live:
+                return "unknown", "a tracer whose transform has ended"
+            if roots[0] not in self._origins:
+                self._origins[roots[0]] = f"traced since {_first_traced(roots[0])}: {origin(roots[0])}"
+            return "traced", self._origins[roots[0]]
+        if not traces and vm.entry.is_program:
+            return "concrete", "outside any transform"
+        if not traces:
+            return "unknown", f"traced or not, as the callers of {named(vm.entry.function)} decide"
+        if vm.heap.is_older(array.born, traces[0].born):
+            return "concrete", "a JAX array from outside the transform"
+        last = vm.gaps[-1].context if vm.gaps else None
+        if not self._lost.isdisjoint(traces) or (isinstance(last, Context) and traces[0] in last.traces):
+            return "unknown", "perhaps traced: it may come from a value that is not known"
+        return "concrete", f"not traced by `{shown(traces[-1].name)}`"
+
+
+def _is_vague(value: Value) -> bool:
     if isinstance(value, Array):
-        roots = value.roots or value.tangents
-        if not roots:
-            return (
-                "static",
-                f"it is a concrete {'NumPy' if value.is_numpy else 'JAX'} array from outside the trace",
-            )
-        return ("traced", origin(roots[0])) if value.trace is not None and value.trace.live else None
-    if type(value) is Seq and value.members():
-        parts = [
-            _describe(member, name, trace, is_parameter)
-            for member in value.members()
-            if type(member) is not Seq
-        ]
-        traced = next((part for part in parts if part and part[0] != "static"), None)
-        if traced or not parts or None in parts:
-            return traced
-    elif not is_parameter and type(value) not in (Const, Static):
-        return None
+        return value.aval.is_open or "?" in value.aval.describe()
+    return isinstance(value, Unknown)
+
+
+def _first_traced(root: Root) -> str:
+    trace = root.trace
+    while root.outer:
+        root = root.outer[0]
+        trace = root.trace
+    return named(trace.function) if trace.function else f"`{shown(trace.name)}`"
+
+
+def _of_untraced_parameter(name: str, trace: Trace, value: Value) -> _Verdict | None:
     jitted = trace.transformed
-    if is_parameter and isinstance(jitted, Jit) and name in jitted.marking.parameters():
+    if isinstance(jitted, Jit) and name in jitted.marking.parameters():
         return "static", f"{quoted(name)} is marked static in `{shown(trace.name)}`"
-    if type(value) is Unknown or (is_parameter and type(value) not in (Const, Static, Seq)):
-        return None
-    if is_parameter:
-        return (
-            "static",
-            f"`{shown(trace.name)}` leaves it alone: it is a default, a bound value or an untraced argument",
-        )
-    return "static", "it is a plain Python value, known while tracing"
+    if type(value) in _PLAIN:
+        reason = "it is a default, a bound value or an untraced argument"
+        return "static", f"`{shown(trace.name)}` leaves it alone: {reason}"
+    return None
+
+
+def _span_of_name(span: Span, node: ast.AST, name: str) -> Span:
+    """Without a parameter's annotation, or an attribute's owner."""
+    start, end = span.start, span.end
+    if type(node) is ast.arg:
+        end = Position(start.row, start.column + len(name))
+    elif type(node) is ast.Attribute:
+        start = Position(end.row, end.column - len(name))
+    return Span(span.filename, start, end, span.cell)

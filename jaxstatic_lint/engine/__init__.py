@@ -4,7 +4,7 @@ from jaxstatic_lint.engine.interpret import classes, names, operators, records
 from jaxstatic_lint.engine.interpret.attributes import get_attribute
 from jaxstatic_lint.engine.interpret.classes import is_abstract
 from jaxstatic_lint.engine.interpret.evaluation import run_block
-from jaxstatic_lint.engine.interpret.frames import Loop
+from jaxstatic_lint.engine.interpret.frames import Frame, Loop
 from jaxstatic_lint.engine.interpret.library import HANDLERS, models, under, words
 from jaxstatic_lint.engine.interpret.loading import Module, Uses
 from jaxstatic_lint.engine.interpret.machine import STEP_BUDGET, Interpreter
@@ -139,6 +139,7 @@ __all__ = [
     "Field",
     "FieldSpec",
     "FileContent",
+    "Frame",
     "Function",
     "Gap",
     "Heap",

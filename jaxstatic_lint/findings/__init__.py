@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["error", "warning"]
-State = Literal["traced", "static", "ref"]
+State = Literal["traced", "static", "ref", "concrete", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,13 +179,23 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    """What a name holds at one place, on one analysed path. A place may have several facts."""
+    """What a name holds at one place, on one analysed path. A place may have several facts.
+
+    `text` is the value in short, as in `f32[batch, 128]`, and `doubt` says why it is not known better.
+    `is_run`: the program's own run gave it, and no made-up call. `has_shape`: it is one array, and
+    something is known of its axes.
+    """
 
     span: Span
     name: str
     state: State
     reason: str
+    text: str = ""
+    doubt: str = ""
+    has_shape: bool = False
+    is_run: bool = False
     is_transformed_parameter: bool = False
+    is_assigned: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from jaxstatic_lint.api import check_paths
+from jaxstatic_lint.api import check_files
 from jaxstatic_lint.findings import Span
 from jaxstatic_lint.frontends.arguments import Parser
 from jaxstatic_lint.frontends.formats.full import explanation, render_finding
@@ -31,8 +31,10 @@ from jaxstatic_lint.frontends.terminal import (
     relative,
     wants_colour,
 )
+from jaxstatic_lint.project.discovery import discover
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.results import Result
+from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.verify.process import MIB, Limits, half_of_memory
 from jaxstatic_lint.verify.protection import Layer, Protection, strongest_protection
 from jaxstatic_lint.verify.runner import Report, Verifier, check_interpreter
@@ -50,8 +52,10 @@ _STYLES = {"confirmed": "good", "refuted": "error", "unpredicted": "error"}
 
 def main(argv: list[str]) -> int:
     arguments, command = _parse(argv)
+    settings = _settings(arguments.python)
+    files, unlisted = discover(arguments.paths or ["."], settings)
     with ProgressBar() as progress:
-        result = check_paths(arguments.paths or ["."], jobs=None, progress=progress)
+        result = check_files(files, settings, unlisted=unlisted, cache_dir=None, jobs=None, progress=progress)
     with _ending_like_interrupt():
         report = _watch(result, arguments, command) if command else _run(result, arguments)
 
@@ -115,6 +119,14 @@ def _find_python(name: str) -> str:
     return os.path.abspath(found)
 
 
+def _settings(python: str | None) -> SettingsFinder:
+    """The check reads the environment that will run the code. A wrapper script shows none."""
+    try:
+        return SettingsFinder(python=python)
+    except UsageError:
+        return SettingsFinder()
+
+
 def _run(result: Result, arguments: Namespace) -> Report:
     python = arguments.python or sys.executable
     check_interpreter(python)
@@ -125,13 +137,15 @@ def _run(result: Result, arguments: Namespace) -> Report:
     if protection.layer is Layer.AUDIT and (named or result.findings):
         complain(_UNGUARDED, "warning")
     with ProgressBar("Running") as progress:
-        verifier = Verifier(result.findings, python, limits, partial(place, column=False), progress)
+        settings = _settings(arguments.python)
+        verifier = Verifier(result.findings, python, limits, partial(place, column=False), progress, settings)
         return verifier.run_files(protection, named, checked)
 
 
 def _watch(result: Result, arguments: Namespace, command: list[str]) -> Report:
     limits = Limits(arguments.timeout, half_of_memory())
-    verifier = Verifier(result.findings, sys.executable, limits, partial(place, column=False))
+    settings = _settings(arguments.python)
+    verifier = Verifier(result.findings, sys.executable, limits, partial(place, column=False), settings=settings)
     return verifier.watch(command, arguments.python and os.path.dirname(arguments.python))
 
 

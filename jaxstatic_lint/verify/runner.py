@@ -19,6 +19,7 @@ from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.selection import UNREADABLE
 from jaxstatic_lint.syntax.notebook import is_notebook
 from jaxstatic_lint.syntax.source import UnreadableError
+from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.verify import process
 from jaxstatic_lint.verify.child.journal import PLACE
 from jaxstatic_lint.verify.plan import Sources, describe_finding, describe_job, is_in_package, is_script
@@ -75,13 +76,14 @@ class Verifier:
         limits: process.Limits,
         spell_place: Callable[[Span], str],
         progress: Callable[[int, int], None] = lambda done, total: None,
+        settings: SettingsFinder | None = None,
     ) -> None:
         self._findings = findings
         self._python = python
         self._limits = limits
         self._spell_place = spell_place
         self._progress = progress
-        self._session = Session()
+        self._session = Session(settings)
         self._sources = Sources()
         self._cancelled = threading.Event()
         self._targets = [describe_finding(n, f, self._sources) for n, f in enumerate(findings) if f.witness]

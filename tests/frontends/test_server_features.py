@@ -106,6 +106,78 @@ async def test_inlay_hints_mark_the_parameters_of_transformed_functions(project)
         assert await hinted("helper.py") == [("static", "size):")]
 
 
+LAYERS = """\
+import jax
+import jax.numpy as jnp
+
+
+class Layer:
+    def __init__(self, width):
+        self.weights = jnp.ones((128, width))
+
+
+@jax.jit
+def forward(params, x):
+    hidden = x @ params["w"]
+    return hidden
+
+
+def unused(data):
+    import absent
+
+    solved = absent.solve(data)
+    return jnp.tanh(solved)
+
+
+if False:
+    jax.jit(unused)
+"""
+SCRIPT = """\
+import jax.numpy as jnp
+from layers import Layer, forward
+
+params = {"w": Layer(10).weights, "b": (jnp.zeros(10), None)}
+result = forward(params, jnp.ones((32, 128)))
+forward(params, jnp.ones((1, 128)))
+"""
+
+
+async def test_shapes_come_from_the_calls_of_a_script_that_is_not_open(project):
+    async def labels():
+        return [(hint.position.line + 1, hint.label) for hint in await editor.hints("layers.py")]
+
+    async with running_editor(project.write({"layers.py": LAYERS, "main.py": SCRIPT})) as editor:
+        editor.open("layers.py")
+        await editor.indexed()
+        why = "traced since `forward`: `x` is a dynamic argument of jitted `forward` (from main.py)"
+        assert await editor.hover("layers.py", "hidden = ") == (
+            f"`x` is **traced** here:\n- `f32[32, 128]`, {why}\n- `f32[1, 128]`, {why}"
+        )
+        assert "`{'b': (f32[10], None), 'w': f32[128, 10]}`" in await editor.hover("layers.py", "x @ ")
+        assert "**concrete** here:\n- `f32[128, 10]`, outside" in await editor.hover("layers.py", "self.")
+        assert "no script in the project is seen to call `unused`" in await editor.hover("layers.py", "solve(")
+
+        shapes = [(7, ": f32[128, 10]"), (12, ": f32[32, 10] | f32[1, 10]")]
+        assert await labels() == [shapes[0], (11, "traced"), (11, "traced"), shapes[1]]
+        editor.configure({"hints": {"tracedness": False}})
+        assert await labels() == shapes
+        editor.configure({"hints": {"shapes": False}})
+        assert await labels() == []
+
+        coverage = await editor.coverage("layers.py")
+        assert (coverage.followed, coverage.sites) == (1, 2)
+        assert [gap.reason for gap in coverage.gaps] == ["no run of the analysis reaches this line"]
+
+
+async def test_hover_says_where_a_shape_was_lost(project):
+    lost = "import absent\n" + MIXED.replace("rows = x.shape[0]", "y = absent.solve(x)\n    rows = scale(y)")
+    async with running_editor(project) as editor:
+        editor.open("a.py", lost)
+        assert await editor.hover("a.py", "(steps), ") == (
+            "`rows` is **not known** here:\n- the analysis cannot see into `absent.solve` (a.py:11)"
+        )
+
+
 async def test_a_notebook_is_analysed_in_order_and_reported_by_cell(project):
     def change(**cells):
         event = lsp.NotebookDocumentChangeEvent(cells=lsp.NotebookDocumentCellChanges(**cells))

@@ -61,6 +61,7 @@ async def test_hints_can_be_switched_and_coverage_is_answered(project):
         assert not await editor.diagnostics("deep.py")
         whole, partial = await editor.coverage("a.py"), await editor.coverage("deep.py")
         assert (whole.skipped, whole.gaps, partial.skipped) == (None, [], None)
+        assert (whole.followed, whole.sites, partial.followed, partial.sites) == (1, 1, 0, 1)
         assert partial.gaps[0].location.uri == editor.uri("deep.py")
         assert "`exclude`" in (await editor.coverage("old.py")).skipped
         assert (await editor.coverage("broken.py")).skipped == editor.shown("broken.py")[0].message.split(
@@ -72,7 +73,8 @@ async def test_hints_can_be_switched_and_coverage_is_answered(project):
         assert [hint.label for hint in await editor.hints("a.py")] == ["traced", "traced"]
         assert lsp.WORKSPACE_INLAY_HINT_REFRESH in dict(editor.requests)
         hint = (await editor.diagnostics("deep.py"))[0]
-        assert (hint.severity, hint.message) == (lsp.DiagnosticSeverity.Hint, partial.gaps[0].reason)
+        assert hint.severity == lsp.DiagnosticSeverity.Hint
+        assert hint.message.startswith(f"{partial.gaps[0].reason}\nhelp: ")
 
         for unrelated in (None, [], {"python": {"analysis": {}}}):
             editor.configure(unrelated)

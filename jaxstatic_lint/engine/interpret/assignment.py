@@ -18,6 +18,8 @@ def assign(vm: Machine, target: ast.expr, value: Value) -> None:
         names.store(vm, target.id, value, target)
     elif type(target) is ast.Attribute:
         set_attribute(vm, evaluate(vm, target.value), target.attr, value, target)
+        if vm.observer is not None:
+            vm.observer(vm, target, target.attr, value)
     elif type(target) is ast.Subscript:
         set_item(vm, evaluate(vm, target.value), evaluate(vm, target.slice), value, target)
     elif isinstance(target, ast.Tuple | ast.List):

@@ -52,7 +52,10 @@ def _attribute(vm: Machine, node: ast.Attribute) -> Value:
     owner = EVALUATORS[type(node.value)](vm, node.value)
     if type(owner) is External and (member := owner.members.get(node.attr)) is not None:
         return member
-    return get_attribute(vm, owner, node.attr, node)
+    value = get_attribute(vm, owner, node.attr, node)
+    if vm.observer is not None and (value is not UNKNOWN or type(owner) is Instance):
+        vm.observer(vm, node, node.attr, value)
+    return value
 
 
 def arguments_of(vm: Machine, node: ast.Call) -> Args:

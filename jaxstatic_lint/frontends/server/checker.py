@@ -9,10 +9,10 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from jaxstatic_lint.analysis.coverage import with_unreached
 from jaxstatic_lint.analysis.session import Session
-from jaxstatic_lint.findings import Fact, Finding, Position, Span
+from jaxstatic_lint.findings import Fact, Finding, Position, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
-from jaxstatic_lint.frontends.server.coverage import Coverage, from_notes
 from jaxstatic_lint.project.baseline import Baseline
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.files import PRESENT, digest, fingerprint
@@ -20,6 +20,8 @@ from jaxstatic_lint.project.patterns import ancestors
 from jaxstatic_lint.project.results import Result
 from jaxstatic_lint.project.selection import UNREADABLE
 from jaxstatic_lint.project.settings import Settings, SettingsFinder
+from jaxstatic_lint.syntax.errors import TextError
+from jaxstatic_lint.syntax.source import UnreadableError, read_source_text
 
 _log = logging.getLogger(__name__)
 
@@ -28,8 +30,8 @@ class Outcome(NamedTuple):
     """What checking one file gave. `codes` are the rules that its settings allow in it.
 
     A whole workspace's facts would fill the memory, so `facts` has only those in open files, by path.
-    `reached` names every file that had a fact or a fault. `mistake` is what is wrong with its settings.
-    `environment` is the key of the one that it was checked in.
+    `reached` names every file that had a fact, a site or a fault. `skipped` says why it was not analysed.
+    `mistake` is what is wrong with its settings. `environment` is the key of the one that it was checked in.
     """
 
     findings: tuple[Finding, ...]
@@ -37,7 +39,8 @@ class Outcome(NamedTuple):
     codes: frozenset[str]
     facts: dict[str, list[Fact]]
     reached: frozenset[str]
-    coverage: Coverage
+    skipped: str | None
+    sites: tuple[TransformSite, ...] = ()
     baseline: str | None = None
     environment: str | None = None
     mistake: str | None = None
@@ -114,6 +117,12 @@ class Checker:
             finally:
                 self.set_contents({path: original})
 
+    def all_sites(self, path: str, content: str, met: list[TransformSite]) -> list[TransformSite]:
+        """With those that only the text shows. That is too slow to do for each edit, unasked."""
+        with contextlib.suppress(UnreadableError, TextError), self._turn:
+            return with_unreached(read_source_text(path, content), met)
+        return met
+
     def check(self, path: str, *, fixes: bool = False) -> Outcome:
         """Never raises: trouble becomes the file's one finding."""
         candidates = [os.path.join(folder, "pyproject.toml") for folder in ancestors(os.path.dirname(path))]
@@ -135,7 +144,7 @@ class Checker:
         rule, start = RULES[UNREADABLE], Position(1, 1)
         span = Span(path, start, start)
         finding = Finding(rule.code, rule.name, rule.severity, f"not checked: {cause}", "", span)
-        return Outcome((finding,), watched, frozenset(), {}, frozenset(), Coverage(cause), mistake=mistake)
+        return Outcome((finding,), watched, frozenset(), {}, frozenset(), cause, mistake=mistake)
 
     def _settings_finder(self) -> SettingsFinder:
         # The user was told if the interpreter is none, and it may have been made since.
@@ -171,13 +180,15 @@ class Checker:
         codes = () if settings.excludes(path) else (code for code in RULES if settings.reports(code, path))
         # The analyser's fingerprints are of what it really read, but `PRESENT` says less than ours.
         read = {name: mark for name, mark in result.dependencies.items() if mark != PRESENT}
+        places = [finding.last_step for finding in findings] + [site.span for site in result.sites]
         return Outcome(
             findings,
             result.dependencies | watched | read,
             frozenset(codes),
             {name: found for name, found in facts.items() if name in self._digests},
-            frozenset(facts).union(finding.last_step.filename for finding in findings),
-            Coverage(skipped) if skipped else from_notes(result.notes),
+            frozenset(facts).union(span.filename for span in places),
+            skipped,
+            result.sites,
             settings.baseline,
             self._environment(path),
         )

@@ -2,42 +2,30 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
-from jaxstatic_lint.findings import Position, Span
+from jaxstatic_lint.findings import CoverageGap, TransformSite
 from jaxstatic_lint.frontends.server.places import Places
+from jaxstatic_lint.project.coverage import combined
 
 REQUEST = "jaxstatic-lint/coverage"
-_NOTE = re.compile(r"(.+):(\d+): (.+)")
 
 
-class Gap(NamedTuple):
-    span: Span
-    reason: str
+def gaps_of(sites: Iterable[TransformSite]) -> list[CoverageGap]:
+    """Nested sites share their gaps."""
+    return list(dict.fromkeys(gap for site in sites for gap in site.gaps))
 
 
-class Coverage(NamedTuple):
-    """`skipped` says why the file was not analysed.
-
-    `sites` counts its transform sites, and `followed` those without a gap. None means not counted.
-    """
-
-    skipped: str | None = None
-    sites: int | None = None
-    followed: int | None = None
-    gaps: tuple[Gap, ...] = ()
+def not_checked(reason: str) -> dict[str, Any]:
+    return {"skipped": reason, "sites": None, "followed": None, "gaps": []}
 
 
-def from_notes(notes: Iterable[str]) -> Coverage:
-    gaps = []
-    for match in filter(None, map(_NOTE.fullmatch, notes)):
-        start = Position(int(match[2]), 1)
-        gaps.append(Gap(Span(match[1], start, start), match[3]))
-    return Coverage(gaps=tuple(gaps))
-
-
-def to_answer(coverage: Coverage, places: Places) -> dict[str, Any]:
-    gaps = [{"location": places.location(gap.span), "reason": gap.reason} for gap in coverage.gaps]
-    return coverage._asdict() | {"gaps": gaps}
+def to_answer(found: Iterable[TransformSite], places: Places) -> dict[str, Any]:
+    sites = combined(found)
+    return {
+        "skipped": None,
+        "sites": len(sites),
+        "followed": sum(not site.gaps for site in sites),
+        "gaps": [{"location": places.location(gap.span), "reason": gap.reason} for gap in gaps_of(sites)],
+    }

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from lsprotocol import types as lsp
 
-from jaxstatic_lint.findings import Step, catalogue
-from jaxstatic_lint.frontends.server.coverage import Gap
+from jaxstatic_lint.findings import CoverageGap, Step, catalogue
 from jaxstatic_lint.frontends.server.index import Problem
 from jaxstatic_lint.frontends.server.places import Places, short_name
 
@@ -13,9 +12,10 @@ SOURCE = "jaxstatic-lint"
 _SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSeverity.Warning}
 
 
-def to_hint(gap: Gap, places: Places) -> lsp.Diagnostic:
+def to_hint(gap: CoverageGap, places: Places) -> lsp.Diagnostic:
     extent = places.location(gap.span).range
-    return lsp.Diagnostic(extent, gap.reason, lsp.DiagnosticSeverity.Hint, source=SOURCE)
+    message = f"{gap.reason}\nhelp: {gap.help}"
+    return lsp.Diagnostic(extent, message, lsp.DiagnosticSeverity.Hint, source=SOURCE)
 
 
 def to_diagnostic(

@@ -85,7 +85,7 @@ async def _hover(ls: Server, params: lsp.HoverParams) -> lsp.Hover | None:
     uri, index = params.text_document.uri, ls.scheduler.index
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_HOVER_PATIENCE_SECONDS):
-            await ls.scheduler.until(lambda: not index.has_stale_callers(ls.editor.path_of(uri)))
+            await ls.scheduler.until(lambda: index.knows_callers(ls.editor.path_of(uri)))
     if not (document := await ls.document(uri)):
         return None
     cell = document.cell_of(uri)
@@ -98,15 +98,23 @@ async def _inlay_hints(ls: Server, params: lsp.InlayHintParams) -> list[lsp.Inla
     if not (document := await ls.document(params.text_document.uri)):
         return []
     cell = document.cell_of(params.text_document.uri)
-    facts = (fact for fact, _ in ls.scheduler.index.facts(document.path) if fact.span.cell == cell)
-    found = hints.inlay_hints(facts, document.buffers[cell]) if ls.preferences.hints.tracedness else []
+    facts = [fact for fact, _ in ls.scheduler.index.facts(document.path) if fact.span.cell == cell]
+    buffer, wanted = document.buffers[cell], ls.preferences.hints
+    found = hints.tracedness_hints(facts, buffer) if wanted.tracedness else []
+    found += hints.shape_hints(facts, buffer) if wanted.shapes else []
+    found.sort(key=lambda hint: hint.position)
     return [hint for hint in found if params.range.start <= hint.position <= params.range.end]
 
 
 async def _coverage(ls: Server, params: Any) -> dict[str, Any] | None:
     if not (document := await ls.document(params.textDocument.uri)):
         return None
-    return coverage.to_answer(ls.scheduler.index.outcomes[document.path].coverage, ls.places())
+    path, index, places = document.path, ls.scheduler.index, ls.places()
+    if skipped := index.outcomes[path].skipped:
+        return coverage.not_checked(skipped)
+    met = [site for site in index.sites(path) if site.span.filename == path]
+    sites = await in_thread(lambda: ls.scheduler.checker.all_sites(path, document.content, met))
+    return coverage.to_answer(sites, places)
 
 
 async def _code_actions(ls: Server, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:

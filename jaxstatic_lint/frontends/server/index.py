@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from jaxstatic_lint.findings import Fact, Finding, Span
+from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 from jaxstatic_lint.frontends.server.checker import Outcome
 from jaxstatic_lint.frontends.server.documents import Document
+from jaxstatic_lint.project.coverage import combined
 
 
 class Problem(NamedTuple):
@@ -28,13 +30,14 @@ class Index:
         self.documents: dict[str, Document] = {}
         self.outcomes: dict[str, Outcome] = {}
         self._workspace: set[str] = set()
+        self._is_listed = False
         # These two are ordered by urgency, the most urgent last, as `documents` is.
         self._stale: dict[str, None] = {}
         self._touched: dict[str, None] = {}
         self._needed_by: dict[str, list[str]] = {}
 
     def set_workspace(self, files: list[str]) -> None:
-        self._workspace = set(files)
+        self._workspace, self._is_listed = set(files), True
         self._stale = (
             dict.fromkeys(path for path in reversed(files) if path not in self.outcomes) | self._stale
         )
@@ -78,13 +81,27 @@ class Index:
         return next((path for path in needed if path in self._stale), None)
 
     def next_stale(self) -> str | None:
-        return next(reversed(self._stale), None)
+        """An open file's known callers come first, then its neighbours, among which its scripts may be."""
+        folders = [os.path.dirname(path) + os.sep for path in self.documents]
+
+        def urgency(path: str) -> tuple[bool, bool]:
+            above = os.path.dirname(path) + os.sep
+            return self._reaches_a_document(path), any(folder.startswith(above) for folder in folders)
+
+        return max(reversed(self._stale), key=urgency, default=None)
+
+    def is_complete(self) -> bool:
+        return self._is_listed and not self._stale
 
     def is_ready(self, path: str) -> bool:
         return not any(needed in self._stale for needed in self._needed_by.get(path, ()))
 
-    def has_stale_callers(self, path: str) -> bool:
-        return any(caller in self._stale for caller in self._callers(path))
+    def knows_callers(self, path: str) -> bool:
+        """Whether its callers are up to date, and a script is among them unless there is none."""
+        callers = self._callers(path)
+        if path not in self.outcomes or any(caller in self._stale for caller in callers):
+            return path not in self.documents
+        return self.is_complete() or any(fact.is_run and origin != path for fact, origin in self.facts(path))
 
     def take_changed(self) -> list[Document]:
         """The documents that are ready, and may have something new to show since they were last taken."""
@@ -112,6 +129,11 @@ class Index:
         for origin in (path, *self._callers(path)):
             if origin not in self._stale:
                 yield from ((fact, origin) for fact in self.outcomes[origin].facts.get(path, ()))
+
+    def sites(self, path: str) -> tuple[TransformSite, ...]:
+        """Those of every file whose runs reach an open one. A script's run overrules made-up calls."""
+        origins = (origin for origin in (path, *self._callers(path)) if origin not in self._stale)
+        return combined(site for origin in origins for site in self.outcomes[origin].sites)
 
     def mistakes(self) -> dict[str, str]:
         """For each thing that is wrong with the open documents' settings, one document that it stops."""

@@ -16,6 +16,7 @@ from pygls.uris import to_fs_path
 
 from jaxstatic_lint import __version__
 from jaxstatic_lint.findings import Fact
+from jaxstatic_lint.frontends.server.coverage import gaps_of
 from jaxstatic_lint.frontends.server.diagnostics import SOURCE, to_diagnostic, to_hint
 from jaxstatic_lint.frontends.server.documents import Document, Editor
 from jaxstatic_lint.frontends.server.index import Problem
@@ -108,8 +109,9 @@ class Server(LanguageServer):
         for problem in index.problems(document.path):
             found.setdefault(places.location(problem.span).uri, []).append(self.diagnostic(problem, places))
         outcome = index.outcomes[document.path]
-        for gap in outcome.coverage.gaps if self.preferences.hints.gaps else ():
-            found.setdefault(places.location(gap.span).uri, []).append(to_hint(gap, places))
+        for gap in gaps_of(index.sites(document.path)) if self.preferences.hints.gaps else ():
+            if gap.span.filename == document.path:
+                found.setdefault(places.location(gap.span).uri, []).append(to_hint(gap, places))
         if outcome.baseline:
             self._watch(f"**/{os.path.basename(outcome.baseline)}")
         self._publish(
@@ -121,7 +123,8 @@ class Server(LanguageServer):
                 for buffer in document.buffers.values()
             },
         )
-        hinted = {fact for fact, _ in index.facts(document.path) if fact.is_transformed_parameter}
+        facts = (fact for fact, _ in index.facts(document.path))
+        hinted = {fact for fact in facts if fact.is_transformed_parameter or fact.is_assigned}
         if self._hinted.get(document.path, hinted) != hinted:
             self._refresh_inlay_hints()
         self._hinted[document.path] = hinted
