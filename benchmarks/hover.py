@@ -99,7 +99,9 @@ def main() -> int:
         print(_figures(script.parent.name, tally))
         total += tally
     print(_figures("all", total))
-    return int(total["wrong"] > 0 or min(total["answered"], total["full shape"]) < LEAST_SHARE * total["names"])
+    return int(
+        total["wrong"] > 0 or min(total["answered"], total["full shape"]) < LEAST_SHARE * total["names"]
+    )
 
 
 if __name__ == "__main__":

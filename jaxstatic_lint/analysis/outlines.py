@@ -25,7 +25,7 @@ _MOST_MEMBERS = 6
 _MOST_LEVELS = 3
 _MOST_LEAVES = 12
 _LONGEST_CONSTANT = 24
-_BRACKETS = {"tuple": "()", "list": "[]", "set": "{}"}
+_BRACKETS = {"tuple": ("(", ")"), "list": ("[", "]"), "set": ("{", "}")}
 
 _Member = tuple[str, Value]
 

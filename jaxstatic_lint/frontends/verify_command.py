@@ -145,7 +145,9 @@ def _run(result: Result, arguments: Namespace) -> Report:
 def _watch(result: Result, arguments: Namespace, command: list[str]) -> Report:
     limits = Limits(arguments.timeout, half_of_memory())
     settings = _settings(arguments.python)
-    verifier = Verifier(result.findings, sys.executable, limits, partial(place, column=False), settings=settings)
+    verifier = Verifier(
+        result.findings, sys.executable, limits, partial(place, column=False), settings=settings
+    )
     return verifier.watch(command, arguments.python and os.path.dirname(arguments.python))
 
 

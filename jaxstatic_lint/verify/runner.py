@@ -17,9 +17,9 @@ from jaxstatic_lint.analysis.session import Session
 from jaxstatic_lint.findings import Finding, Position, Span, Step
 from jaxstatic_lint.project.errors import UsageError
 from jaxstatic_lint.project.selection import UNREADABLE
+from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.syntax.notebook import is_notebook
 from jaxstatic_lint.syntax.source import UnreadableError
-from jaxstatic_lint.project.settings import SettingsFinder
 from jaxstatic_lint.verify import process
 from jaxstatic_lint.verify.child.journal import PLACE
 from jaxstatic_lint.verify.plan import Sources, describe_finding, describe_job, is_in_package, is_script

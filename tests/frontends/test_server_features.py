@@ -155,7 +155,9 @@ async def test_shapes_come_from_the_calls_of_a_script_that_is_not_open(project):
         )
         assert "`{'b': (f32[10], None), 'w': f32[128, 10]}`" in await editor.hover("layers.py", "x @ ")
         assert "**concrete** here:\n- `f32[128, 10]`, outside" in await editor.hover("layers.py", "self.")
-        assert "no script in the project is seen to call `unused`" in await editor.hover("layers.py", "solve(")
+        assert "no script in the project is seen to call `unused`" in await editor.hover(
+            "layers.py", "solve("
+        )
 
         shapes = [(7, ": f32[128, 10]"), (12, ": f32[32, 10] | f32[1, 10]")]
         assert await labels() == [shapes[0], (11, "traced"), (11, "traced"), shapes[1]]
@@ -173,9 +175,9 @@ async def test_hover_says_where_a_shape_was_lost(project):
     lost = "import absent\n" + MIXED.replace("rows = x.shape[0]", "y = absent.solve(x)\n    rows = scale(y)")
     async with running_editor(project) as editor:
         editor.open("a.py", lost)
-        assert await editor.hover("a.py", "(steps), ") == (
-            "`rows` is **not known** here:\n- the analysis cannot see into `absent.solve` (a.py:11)"
-        )
+        first, *reasons = (await editor.hover("a.py", "(steps), ")).split("\n")
+        assert first == "`rows` is **not known** here:"
+        assert "- the analysis cannot see into `absent.solve` (a.py:11)" in reasons
 
 
 async def test_a_notebook_is_analysed_in_order_and_reported_by_cell(project):

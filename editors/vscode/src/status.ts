@@ -78,10 +78,7 @@ function describe({ skipped, sites, followed, gaps }: Coverage): [text: string, 
   });
   if (gaps.length > MOST_GAPS) lines.push(`and ${gaps.length - MOST_GAPS} more`);
   const icon = gaps.length ? "$(eye-closed)" : "$(eye)";
-  if (sites === null) {
-    const text = gaps.length ? `${gaps.length} ${gaps.length === 1 ? "gap" : "gaps"}` : "checked";
-    return [`${icon} JAX: ${text}`, ["This file is checked.", ...lines].join("\n")];
-  }
+  if (!sites) return [`${icon} JAX: checked`, "This file is checked. It applies no transform."];
   const counts = `${followed} of ${sites} transform sites are followed to the end.`;
   return [`${icon} JAX: ${followed}/${sites}`, [counts, ...lines].join("\n")];
 }

@@ -19,6 +19,20 @@ def rollout(state, steps):
 
 rollout(jnp.ones((32, 128)), 8)
 `;
+const MODEL = `import jax
+import jax.numpy as jnp
+
+
+@jax.jit
+def predict(params, images):
+    pixels = images.reshape(len(images), -1)
+    hidden = jax.nn.relu(pixels @ params["w1"])
+    return hidden @ params["w2"]
+
+
+params = {"w1": jnp.ones((784, 128)), "w2": jnp.ones((64, 10))}
+predict(params, jnp.ones((32, 28, 28)))
+`;
 const SHAPES = `import jax
 import jax.numpy as jnp
 
@@ -51,6 +65,7 @@ const bare = path.join(scratch, "bare");
 const marker = path.join(scratch, "workspace-python-ran");
 const files = {
   "train.py": TRAIN,
+  "model.py": MODEL,
   "shapes.py": SHAPES,
   "notes.ipynb": JSON.stringify({
     cells: CELLS.map((source) => ({
@@ -140,7 +155,7 @@ async function session(page) {
     execFileSync(developers, ["-m", "venv", "--without-pip", bare]);
     await shown(".notification-toast .monaco-button", "Try again").click();
     await hints.waitFor();
-    await shown(".statusbar-item", /JAX: (checked|1\/1)/).waitFor();
+    await shown(".statusbar-item", "JAX: 1/1").waitFor();
     assert.ok((await until("the log", () => servers()[0]))?.startsWith(path.join(scratch, "extensions")));
     assert.equal(await squiggle.count(), 0);
   });
@@ -156,16 +171,14 @@ async function session(page) {
   await step("hover explains a name", async () => {
     await goTo(8, 21);
     await command("Show or Focus Hover");
-    await shown(".monaco-hover", /state.*traced/s).waitFor();
+    await shown(".monaco-hover", /state.*traced.*f32\[32, 128\]/s).waitFor();
     await keyboard.press("Escape");
   });
 
   await step("a finding's code opens its page, offline", async () => {
-    await command("View: Toggle Primary Side Bar Visibility");
     await goTo(7, 24);
     await command("Show or Focus Hover");
     await shown(".monaco-hover", "JAX raises").waitFor();
-    await page.screenshot({ path: "build/screenshot.png" });
     await shown(".monaco-hover a", "JXS201").click();
     const heading = page.frameLocator("iframe.webview").frameLocator("#active-frame").locator("h1");
     assert.match(await heading.innerText(), /^JXS201 /);
@@ -182,6 +195,23 @@ async function session(page) {
     await squiggle.waitFor({ state: "hidden" });
     await keyboard.press("Control+s");
     await until("the fix on disk", () => saved("train.py").includes('static_argnames="steps"'));
+  });
+
+  await step("shapes are shown inline, and a mismatch is explained", async () => {
+    await command("View: Toggle Primary Side Bar Visibility");
+    await open("model.py");
+    await shown(".view-line", /pixels\s*:\sf32\[32,\s784\]/).waitFor();
+    await squiggle.waitFor();
+    await goTo(9, 14);
+    await command("Show or Focus Hover");
+    await shown(".monaco-hover", "JXS801").waitFor();
+    await shown(".monaco-hover", "traced since").waitFor();
+    const editor = await shown(".editor-group-container").boundingBox();
+    const hover = await shown(".monaco-hover", "JXS801").boundingBox();
+    assert.ok(editor && hover);
+    const [width, height] = [hover.x + hover.width - editor.x + 24, hover.y + hover.height - editor.y + 16];
+    await page.screenshot({ path: "build/screenshot.png", clip: { ...editor, width, height } });
+    await keyboard.press("Escape");
   });
 
   await step("a notebook's cell is checked", async () => {
@@ -203,7 +233,7 @@ async function session(page) {
   });
 
   await step("Confirm by running shows the verdict", async () => {
-    await shown(".statusbar-item", /JAX: (checked|1\/1)/).waitFor();
+    await shown(".statusbar-item", "JAX: 1/1").waitFor();
     await squiggle.waitFor();
     await goTo(5, 8);
     assert.match(await offers(), /Confirm by running/);

@@ -42,7 +42,7 @@ def hover(
     origins = dict(reversed(around))
     lines: dict[str, dict[str, str]] = {state: {} for state in _STATES}
     for fact in preferred(fact for fact, _ in around if fact.span == innermost.span):
-        lines[fact.state].setdefault(fact.text or fact.reason, _line(fact, origins[fact]))
+        lines[fact.state].setdefault(fact.text or fact.reason or fact.doubt, _line(fact, origins[fact]))
 
     escape = _escape if markdown else str
     found = {state: list(texts.values()) for state, texts in lines.items() if texts}
