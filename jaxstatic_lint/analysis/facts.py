@@ -21,7 +21,6 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.findings import Fact, Position, Span, State
 from jaxstatic_lint.libraries.jax.jit import Jit
-from jaxstatic_lint.project.files import is_installed
 from jaxstatic_lint.rules.wording import named, origin, quoted, shown
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.annotations import NUMERIC
@@ -69,7 +68,7 @@ class FactRecorder:
         if not isinstance(value, _DATA) or type(node) not in _PLACES or vm.entry.fragile:
             return
         source, traces, is_run = vm.frame.scope.source, vm.context.traces, vm.entry.is_program
-        if source is not vm.root.source and is_installed(source.path):
+        if source is not vm.root.source and source.is_installed:
             return
         if (node, is_run) not in self._seen:
             self._seen[node, is_run] = source, name, {}
