@@ -16,6 +16,7 @@ from jaxstatic_lint.libraries.jaxtyping.inputs import described_inputs
 from jaxstatic_lint.rules.wording import shown
 from jaxstatic_lint.tracing.annotation_events import Contradicted
 from jaxstatic_lint.tracing.array_types import hint_of
+from jaxstatic_lint.tracing.breaches import Breach
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.mismatches import Mismatch
 from jaxstatic_lint.tracing.transformed import Transformed
@@ -45,10 +46,10 @@ def call_as_annotated(vm: Machine, function: Function, receiver: Value | None) -
     if inputs is not None:
         with suppress(Raised):
             function.call(vm, assumed_arguments(vm, signature, function.node, None, lambda p: None, inputs))
-    faults = [event for event in vm.events if isinstance(event, Mismatch)]
+    faults = [event for event in vm.events if isinstance(event, Mismatch | Breach)]
     is_run = function.node in vm.notes.annotated_calls
     if inputs and faults and not is_run and _may_be_loose(vm, function, inputs, given):
-        faults = [_as_doubt(fault, function) for fault in faults]
+        faults = [_as_doubt(fault, function) for fault in faults if isinstance(fault, Mismatch)]
     vm.events[:] = faults
     return UNKNOWN
 

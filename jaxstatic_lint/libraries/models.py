@@ -133,7 +133,9 @@ class Models:
 
     def exports(self, module: str, name: str) -> bool:
         full = f"{module}.{name}"
-        return full in HANDLERS or full in FUNCTIONS or full in _CONSTANTS or full in ALIASES
+        return (
+            full in HANDLERS or full in FUNCTIONS or full in _CONSTANTS or full in ALIASES or full in OBJECTS
+        )
 
     def call(self, vm: Machine, name: str, args: Args) -> Value:
         package = name.partition(".")[0]

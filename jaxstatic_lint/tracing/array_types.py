@@ -6,7 +6,7 @@ import ast
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from jaxstatic_lint.engine import UNKNOWN, Const, External, Scope, Seq, Value, names
+from jaxstatic_lint.engine import UNKNOWN, Const, External, Imported, Scope, Seq, Unknown, Value, names
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing import dtypes
 from jaxstatic_lint.tracing.sizes import MAX_RANK
@@ -14,12 +14,12 @@ from jaxstatic_lint.tracing.sizes import MAX_RANK
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine
 
-MAX_DEPTH = 3
+MAX_DEPTH = 5
 _HOLDERS = {
     **dict.fromkeys(("jax.Array", "jax.numpy.ndarray", "jaxtyping.Array"), "jax"),
     "numpy.ndarray": "numpy",
 }
-_TYPING = ("builtins", "typing", "typing_extensions", "collections.abc")
+_TYPING = ("builtins", "typing", "typing_extensions", "collections.abc", "jaxtyping")
 
 
 class Axis(NamedTuple):
@@ -77,13 +77,15 @@ class ArrayType(Value):
 
 
 class Several(NamedTuple):
-    """A tuple with a hint for each member; or, if it `repeats`, a sequence with one for all."""
+    """`kind` is "tuple", with a hint for each member; "each" or "leaves", with one for all; or "either"."""
 
+    kind: str
     members: tuple[Hint | None, ...]
-    repeats: bool
 
 
 Hint = ArrayType | Several
+#: The libraries' own unions, by dotted name.
+UNIONS: dict[str, Several] = {}
 _ANY_AXES = (Axis("", is_variadic=True),)
 
 
@@ -114,8 +116,17 @@ def array_type(vm: Machine, annotation: ast.expr, scope: Scope, depth: int = 0) 
     if not isinstance(head, Category) or len(parts) != 2 or depth > MAX_DEPTH:
         return UNKNOWN
     holder, shape = parts[0], parts[1]
-    text = Const(shape.value) if isinstance(shape, ast.Constant) else names.named_by(vm, shape, scope)
-    return head.applied(array_type(vm, holder, scope, depth + 1), text)
+    return head.applied(array_type(vm, holder, scope, depth + 1), _text(vm, shape, scope))
+
+
+def _text(vm: Machine, node: ast.expr, scope: Scope) -> Value:
+    if not isinstance(node, ast.JoinedStr):
+        return Const(node.value) if isinstance(node, ast.Constant) else names.named_by(vm, node, scope)
+    parts = [
+        _text(vm, part.value if isinstance(part, ast.FormattedValue) else part, scope) for part in node.values
+    ]
+    texts = [str(part.value) for part in parts if type(part) is Const]
+    return Const("".join(texts)) if len(texts) == len(parts) else UNKNOWN
 
 
 def hint_of(vm: Machine, annotation: ast.expr | None, scope: Scope) -> Hint | None:
@@ -133,26 +144,60 @@ def _hint(vm: Machine, annotation: ast.expr, scope: Scope, depth: int) -> Hint |
     if depth > MAX_DEPTH:
         return None
     if isinstance(node, ast.BinOp):
-        return _optional(vm, [node.left, node.right], scope, depth)
+        return _either(vm, [node.left, node.right], scope, depth)
     if isinstance(found := array_type(vm, node, scope), ArrayType):
         return found
-    if not isinstance(node, ast.Subscript):
-        return None
+    if type(found) is External and found.name in UNIONS:
+        return UNIONS[found.name]
+    if isinstance(node, ast.Name):
+        alias = _aliased(vm, node.id, scope) if type(found) in (Unknown, External) else None
+        return _hint(vm, *alias, depth + 1) if alias else None
+    return _of_generic(vm, node, scope, depth) if isinstance(node, ast.Subscript) else None
+
+
+def _of_generic(vm: Machine, node: ast.Subscript, scope: Scope, depth: int) -> Hint | None:
     head = names.named_by(vm, node.value, scope)
-    module, _, name = head.name.rpartition(".") if type(head) is External else ("", "", "")
+    module, _, name = head.name.lower().rpartition(".") if type(head) is External else ("", "", "")
     members = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
     if module not in _TYPING or not members:
         return None
-    if name in ("Optional", "Union"):
-        return _optional(vm, members, scope, depth)
-    if name.lower() not in ("tuple", "list", "sequence"):
-        return None
+    if name in ("optional", "union"):
+        return _either(vm, members, scope, depth)
     # `tuple[X]` is a common slip for `tuple[X, ...]`.
-    repeats = len(members) == 1 or getattr(members[-1], "value", None) is Ellipsis
-    hints = tuple(_hint(vm, member, scope, depth + 1) for member in (members[:1] if repeats else members))
-    return Several(hints, repeats) if any(hints) else None
+    is_fixed = name == "tuple" and len(members) > 1 and getattr(members[-1], "value", None) is not Ellipsis
+    if not is_fixed and name not in ("tuple", "list", "sequence", "dict", "mapping", "pytree"):
+        return None
+    members = members if is_fixed else members[-1:] if name in ("dict", "mapping") else members[:1]
+    hints = tuple(_hint(vm, member, scope, depth + 1) for member in members)
+    return (
+        Several("tuple" if is_fixed else "leaves" if name == "pytree" else "each", hints)
+        if any(hints)
+        else None
+    )
 
 
-def _optional(vm: Machine, options: list[ast.expr], scope: Scope, depth: int) -> Hint | None:
+def _either(vm: Machine, options: list[ast.expr], scope: Scope, depth: int) -> Hint | None:
     others = [option for option in options if not (type(option) is ast.Constant and option.value is None)]
-    return _hint(vm, others[0], scope, depth + 1) if len(others) == 1 else None
+    hints = tuple(_hint(vm, option, scope, depth + 1) for option in others)
+    return None if not hints or None in hints else hints[0] if len(hints) == 1 else Several("either", hints)
+
+
+def _aliased(vm: Machine, name: str, scope: Scope) -> tuple[ast.expr, Scope] | None:
+    """The definition of a type such as `Pair = tuple[X, X]`, whose value the engine does not keep."""
+    home = names.holder(scope, name) or scope.module
+    if type(imported := home.cells.get(name)) is Imported:
+        name, home = imported.name, vm.modules.scope_of(vm, imported.module) or scope
+    definition = _aliases(home.source.tree).get(name) if home.parent is None else None
+    return (definition, home) if definition else None
+
+
+@lru_cache(maxsize=32)
+def _aliases(tree: ast.Module) -> dict[str, ast.expr | None]:
+    """None for a name that is assigned twice."""
+    found: dict[str, ast.expr | None] = {}
+    for statement in tree.body:
+        value = getattr(statement, "value", None)
+        for target in (*outline.targets_of(statement), getattr(statement, "name", None)):
+            if isinstance(target, ast.Name):
+                found[target.id] = None if target.id in found else value
+    return found

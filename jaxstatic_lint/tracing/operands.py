@@ -26,6 +26,13 @@ if TYPE_CHECKING:
 MAX_NESTING = 5
 
 
+class Buffer(Value):
+    """Holds an array, and is none: a Ref."""
+
+    __slots__ = ("aval",)
+    aval: Aval
+
+
 def aval_of(vm: Machine, value: Value | None) -> Aval:
     """As JAX sees it: NumPy's float64 is float32 unless x64 is on. `ANY_AVAL` for what is not known."""
     try:
@@ -41,6 +48,9 @@ def described(value: Value | None, is_x64: bool | None, depth: int = 0) -> Aval:
         if not value.is_numpy:
             return aval
         return aval.with_dtype(dtypes.canonical(aval.dtype, is_x64), False if aval.dtype else None)
+    if isinstance(value, Buffer):
+        # For functions such as `zeros_like`, which need no load.
+        return value.aval
     if value is None or depth > MAX_NESTING:
         return ANY_AVAL
     if (kind := kind_of(value)) in NUMBER_KINDS:

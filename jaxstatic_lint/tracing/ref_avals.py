@@ -58,7 +58,9 @@ def selected(aval: Aval, key: Value) -> Aval:
             f"gets {len(picks) + ranges} indices for a Ref {aval}, which has {shapes.axes(len(aval.sizes))}"
         )
         raise Refusal("ValueError IndexError", problem, advice="a `None` in a block shape removes that axis")
-    if any(pick.kind != "int" for pick in picks) or (len(picks) > 1 and any(p.rank != 0 for p in picks)):
+    # Beside slices, a Ref lays out several index arrays in a way of its own.
+    is_mixed = len(picks) < len(aval.sizes) and any(pick.rank != 0 for pick in picks)
+    if any(pick.kind != "int" for pick in picks) or (is_mixed and len(picks) > 1):
         return aval.without_shape()
     shape = list(aval.sizes)
     for at, part in enumerate(parts):

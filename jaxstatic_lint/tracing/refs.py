@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import (
     FALSE,
+    NONE,
     SIZE,
     UNDECIDED,
     UNKNOWN,
+    Args,
     Const,
+    Native,
     Seq,
     Site,
     Slice,
@@ -20,11 +23,10 @@ from jaxstatic_lint.engine import (
     kind_of,
     static,
 )
-from jaxstatic_lint.tracing import dtypes, events, mismatches, ref_avals, sizes
+from jaxstatic_lint.tracing import dtypes, events, mismatches, operands, ref_avals, sizes
 from jaxstatic_lint.tracing.arrays import TREE, Array, derive, is_captured
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.indexing import checked_indices
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import CONCRETE, Provenance, Root
 
 if TYPE_CHECKING:
@@ -33,14 +35,14 @@ if TYPE_CHECKING:
 REF_ERRORS = ("TypeError", "AttributeError", "ValueError", "AssertionError", "NotImplementedError")
 
 
-class Ref(Value):
+class Ref(operands.Buffer):
     """Unless it `is_single`, it may be any pytree of Refs, or None. `root` is None outside any trace.
 
     `aval` is that of what it holds, and `declared` the spec that says so.
     For a Python value passed as an operand, `operand` is that argument and `kernel` the kernel's expression.
     """
 
-    __slots__ = ("aval", "declared", "is_single", "kernel", "operand", "root")
+    __slots__ = ("declared", "is_single", "kernel", "operand", "root")
 
     is_array = True
 
@@ -97,11 +99,20 @@ class Ref(Value):
             return SIZE if self.aval.is_open else sizes.product(self.aval.sizes)
         if name == "dtype" and self.aval.dtype:
             return dtypes.DType(self.aval.dtype)
+        if name in ("get", "set") and not self.aval.is_open:
+            return Native(self._get if name == "get" else self._set)
         if name == "at":
             return _Views(self)
         if self.is_single and name in ("sum", "mean", "max", "min", "astype", "dot"):
             return self.misused(vm, node, f"`.{name}`")
         return static("", False) if name == "dtype" else UNKNOWN
+
+    def _get(self, vm: Machine, args: Args) -> Value:
+        return self.item(vm, args.get(0, "idx") or Const(Ellipsis), args.node)
+
+    def _set(self, vm: Machine, args: Args) -> Value:
+        self.set_item(vm, args.get(1, "idx") or Const(Ellipsis), args.at(0, "value"), args.node)
+        return NONE
 
     def _indexed(self, vm: Machine, key: Value, node: ast.AST) -> list[Array]:
         indices = checked_indices(vm, key, node, self)
@@ -118,8 +129,8 @@ class Ref(Value):
         """Reports an index that does not fit, or a value to be `stored` there that does not."""
         try:
             aval = ref_avals.selected(self.aval, key)
-            if stored is not None and type(stored) is not Seq:
-                ref_avals.check_store(aval, aval_of(vm, stored))
+            if stored is not None and type(stored) not in (Seq, Ref):
+                ref_avals.check_store(aval, operands.aval_of(vm, stored))
         except mismatches.Refusal as refusal:
             written = ast.unparse(node.value) if isinstance(node, ast.Subscript) else "ref"
             if vm.context.kernel is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.engine import words
 from jaxstatic_lint.tracing import dtypes
-from jaxstatic_lint.tracing.array_types import ArrayType, Category
+from jaxstatic_lint.tracing.array_types import UNIONS, ArrayType, Category, Several
 from jaxstatic_lint.tracing.registry import OBJECTS
 
 _EXACT = "Float16 Float32 Float64 BFloat16 Complex64 Complex128 Int8 Int16 Int32 Int64"
@@ -22,3 +22,6 @@ CATEGORIES = {name: Category(name, words(allowed)) for name, allowed in _ALLOWED
 
 OBJECTS.update({f"jaxtyping.{name}": category for name, category in CATEGORIES.items()})
 OBJECTS["jaxtyping.Scalar"] = ArrayType(CATEGORIES["Shaped"], "jax", "")
+UNIONS["jaxtyping.PRNGKeyArray"] = Several(
+    "either", (ArrayType(CATEGORIES["Key"], "jax", ""), ArrayType(CATEGORIES["UInt32"], "jax", "2"))
+)

@@ -10,6 +10,8 @@ from jaxstatic_lint.engine import (
     Args,
     AssumedCall,
     Class,
+    Const,
+    Dict,
     Function,
     Instance,
     Scope,
@@ -26,10 +28,9 @@ from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing.annotation_events import Contradicted
 from jaxstatic_lint.tracing.array_types import ArrayType, Hint, Several, hint_of
 from jaxstatic_lint.tracing.arrays import LEAF, Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.aval import SCALAR, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.operands import aval_of
 
 _RAISES = ("TypeCheckError", "BeartypeCallHintViolation", "TypeError")
 
@@ -46,7 +47,7 @@ class _Contract:
         self.is_informed: bool | None = None
 
     def check(self, value: Value, annotation: ast.expr | None, scope: Scope, owner: str) -> Refusal | None:
-        if self.is_broken or not (type(value) in (Array, Seq) or kind_of(value) in NUMBER_KINDS):
+        if self.is_broken or not (type(value) in (Array, Seq, Dict) or kind_of(value) in NUMBER_KINDS):
             return None
         try:
             self._match(hint_of(self.vm, annotation, scope), value, owner)
@@ -56,26 +57,55 @@ class _Contract:
         return None
 
     def _match(self, hint: Hint | None, value: Value, owner: str) -> None:
-        if isinstance(hint, Several) and type(value) is Seq and value.items:
-            # Checkers look at only one member of a list.
-            members = value.items[:1] if hint.repeats else value.items
-            for index, member in enumerate(members if len(members) == len(hint.members) else ()):
-                self._match(hint.members[index], member, f"item {index} of {owner}")
-        elif isinstance(hint, ArrayType) and type(value) is not Seq:
-            aval = value.aval if isinstance(value, Array) else aval_of(self.vm, value)
-            is_known = not aval.is_open and all(hasattr(size, "value") for size in aval.sizes)
-            self.is_informed = is_known and self.is_informed is not False
-            if self._is_promoted(hint, aval):
-                aval = aval.with_dtype("")
+        if isinstance(hint, ArrayType):
+            self._match_array(hint, value, owner)
+        elif hint is not None and hint.kind == "either":
+            self._match_either(hint, value, owner)
+        elif hint is not None and hint.kind == "leaves" and type(value) not in (Seq, Dict):
+            self._match(hint.members[0] if isinstance(hint.members[0], ArrayType) else None, value, owner)
+        elif hint is not None:
+            members = list(value.items or ()) if type(value) is Seq else []
+            members = [pair[1] for pair in value.entries.known.values()] if type(value) is Dict else members
+            hints: tuple[Hint | None, ...] = hint.members
+            if hint.kind == "leaves":
+                hints = (hint,) * len(members)
+            elif hint.kind == "each":
+                # Of a list, beartype looks at one member by chance, and typeguard at the first.
+                members = members[:1]
+            for index, member in enumerate(members if len(members) == len(hints) and self.vm.spend() else ()):
+                self._match(hints[index], member, f"item {index} of {owner}")
+
+    def _match_either(self, hint: Several, value: Value, owner: str) -> None:
+        """It binds no name, as we may not be able to tell which option matches."""
+        bindings, refusals = self.bindings, []
+        for option in hint.members:
+            self.bindings = bindings.copy()
             try:
-                if stranger := self._stranger(hint, value):
-                    raise Refusal("", f"{stranger} is no JAX array")
-                # Where numbers are allowed, which of them match is up to the union that allows them.
-                if isinstance(value, Array) or (aval.rank == 0 and hint.axes):
-                    self.bindings.match(hint, aval if value.is_array else aval.with_dtype(""), owner)
+                self._match(option, value, owner)
             except Refusal as refusal:
-                refusal.problem = f"{owner} is {aval}, which is no {hint}: {refusal.problem}"
-                raise
+                refusals.append(refusal)
+        self.bindings = bindings
+        if len(refusals) == len(hint.members):
+            refusal = max(refusals, key=lambda refusal: isinstance(refusal, NameClash))
+            refusal.problem += "; nor does it match another type of the union"
+            raise refusal
+
+    def _match_array(self, hint: ArrayType, value: Value, owner: str) -> None:
+        if stranger := self._stranger(hint, value):
+            raise Refusal("", f"{owner} is {stranger}, which is no {hint}")
+        if not isinstance(value, Array) and not (is_plain_number(value) and hint.axes):
+            return
+        # Which numbers match is up to the union that allows them, such as `ArrayLike`.
+        aval = value.aval if isinstance(value, Array) else SCALAR
+        is_known = not aval.is_open and all(type(size) is Const for size in aval.sizes)
+        self.is_informed = is_known and self.is_informed is not False
+        try:
+            self.bindings.match(hint, aval.with_dtype("") if self._is_promoted(hint, aval) else aval, owner)
+        except Refusal as refusal:
+            refusal.problem = (
+                f"{owner} is {aval if value.is_array else 'a number'}, which is no {hint}: {refusal.problem}"
+            )
+            raise
 
     def _is_promoted(self, hint: ArrayType, aval: Aval) -> bool:
         """Integers where floats are declared do no harm unless a checker is on."""
@@ -84,11 +114,11 @@ class _Contract:
 
     def _stranger(self, hint: ArrayType, value: Value) -> str:
         """It does no harm unless a checker is on. A transform may have made a JAX array of it."""
-        if (
-            hint.holder != "jax"
-            or self.vm.context.traces
-            or Checking.ARRAYS not in decorated(self.definition)
-        ):
+        if hint.holder != "jax" or Checking.ARRAYS not in decorated(self.definition):
+            return ""
+        if type(value) is Seq and value.kind in ("list", "tuple") and value.items is not None:
+            return f"a {value.kind}"
+        if self.vm.context.traces or self.vm.entry.kind != "module":
             return ""
         if isinstance(value, Array):
             return "a NumPy array" if value.is_numpy else ""
@@ -169,5 +199,7 @@ def check_fields(vm: Machine, instance: Instance, args: Args) -> None:
         value, annotation, scope = instance.cells[field.name], field.annotation, field.scope
         if annotation and scope and (refusal := contract.check(value, annotation, scope, f"`{field.name}`")):
             # A checker sees the constructor's arguments, and not what the class makes of them.
-            is_enforced = record.has_init and any(value is given for given in args.values())
-            contract.report(refusal, "field", vm.site(call), _site_of(annotation, scope), is_enforced)
+            is_passed = any(value is given for given in args.values())
+            # A constructor that is written out has annotations of its own for those.
+            if record.has_init or not is_passed:
+                contract.report(refusal, "field", vm.site(call), _site_of(annotation, scope), is_passed)

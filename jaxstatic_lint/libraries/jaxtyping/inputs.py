@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from jaxstatic_lint.engine import Function, Instance, Scope, Site, Unknown, Value
+from jaxstatic_lint.libraries.jaxtyping.checkers import Checking, decorated
 from jaxstatic_lint.libraries.jaxtyping.matching import Bindings
 from jaxstatic_lint.tracing.array_types import ArrayType, Hint, Several, hint_of
 from jaxstatic_lint.tracing.arrays import LEAF, Array
@@ -35,7 +36,7 @@ def described_inputs(vm: Machine, function: Function, given: dict[str, Value]) -
         for parameter in function.declared.parameters
         if parameter.node is not None and parameter.name in given
     ]
-    inputs |= _described(vm, declarations, bindings)
+    inputs |= _described(vm, declarations, bindings, Checking.ARRAYS in decorated(function))
     return inputs if any(inputs[name] is not given[name] for name in given) else None
 
 
@@ -61,7 +62,9 @@ def _with_fields(vm: Machine, instance: Instance, bindings: Bindings, depth: int
     return instance
 
 
-def _described(vm: Machine, declarations: list[Declaration], bindings: Bindings) -> dict[str, Value]:
+def _described(
+    vm: Machine, declarations: list[Declaration], bindings: Bindings, is_checked: bool = False
+) -> dict[str, Value]:
     hints = {}
     for name, value, annotation, scope in declarations:
         is_known = isinstance(value, Array) and not value.aval.is_open and _has_constant(value)
@@ -72,7 +75,9 @@ def _described(vm: Machine, declarations: list[Declaration], bindings: Bindings)
                     declared, f"`{name}`", Site(scope.source, annotation, annotation, None, None)
                 )
     return {
-        name: made for name, hint in hints.items() if type(made := _made(vm, hint, bindings)) is not Unknown
+        name: made
+        for name, hint in hints.items()
+        if type(made := _made(vm, hint, bindings, is_checked)) is not Unknown
     }
 
 
@@ -88,10 +93,10 @@ def _array_types(hint: Hint | None) -> Iterator[ArrayType]:
         yield hint
 
 
-def _made(vm: Machine, hint: Hint | None, bindings: Bindings) -> Value:
-    if isinstance(hint, Several) and not hint.repeats:
-        return vm.new_tuple(*(_made(vm, member, bindings) for member in hint.members))
-    # An empty text is often meant as "any shape", and a Python number often stands in for a scalar.
-    if not isinstance(hint, ArrayType) or not hint.axes:
+def _made(vm: Machine, hint: Hint | None, bindings: Bindings, is_checked: bool) -> Value:
+    if isinstance(hint, Several) and hint.kind == "tuple":
+        return vm.new_tuple(*(_made(vm, member, bindings, is_checked) for member in hint.members))
+    # Unless it is checked, an empty text is often meant as "any shape".
+    if not isinstance(hint, ArrayType) or not (hint.axes or (is_checked and hint.holder)):
         return Unknown()
     return Array(vm.heap.clock, bindings.aval_of(hint), LEAF, is_numpy=hint.holder == "numpy")

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Mapping
 from functools import lru_cache
 
-from jaxstatic_lint.engine import SIZE, Const, Site, Value, formulas, integers
+from jaxstatic_lint.engine import SIZE, Const, Instance, Site, Value, formulas, integers
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing import shapes, sizes
 from jaxstatic_lint.tracing.array_types import ArrayType, Axis
@@ -93,7 +93,7 @@ class Bindings:
         if isinstance(node, ast.Name):
             return self.sizes.get(node.id, (SIZE,))[0]
         if isinstance(node, ast.Set):
-            given = self.arguments.get(getattr(node.elts[0], "id", ""), SIZE)
+            given = self._argument(node.elts[0])
             return SIZE if integers.formula_of(given) is None else given
         if not isinstance(node, ast.BinOp):
             return SIZE
@@ -101,6 +101,12 @@ class Bindings:
         if isinstance(node.op, ast.FloorDiv):
             return sizes.quotient(left, right)
         return integers.calculated(type(node.op), left, right) or SIZE
+
+    def _argument(self, node: ast.expr) -> Value:
+        if not isinstance(node, ast.Attribute):
+            return self.arguments.get(getattr(node, "id", ""), SIZE)
+        owner = self._argument(node.value)
+        return owner.cells.get(node.attr, SIZE) if type(owner) is Instance else SIZE
 
     def promise(self, declared: ArrayType, owner: str, site: Site) -> None:
         """Give each new name a symbol. The code must work when those of one `Bindings` differ."""

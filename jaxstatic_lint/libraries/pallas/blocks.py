@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from jaxstatic_lint.engine import Const, Dict, External, Seq, Site, Value, kind_of, words
+from jaxstatic_lint.engine import Const, Dict, External, Seq, Site, Value, is_plain_number, kind_of, words
 from jaxstatic_lint.tracing import shapes, sizes
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
@@ -72,10 +72,10 @@ class Launch:
         self.node = node
         self.is_refused = False
 
-    def refuse(self, problem: str, advice: str, spec: Site | None = None, pair: sizes.Shape = ()) -> None:
+    def refuse(self, problem: str, advice: str, spec: Site | None = None, raises: str = "ValueError") -> None:
         if not self.is_refused and not self.vm.is_guessing:
             site = self.vm.site(self.node)
-            self.vm.emit(BlockMismatch(site, ("ValueError",), "pallas_call", problem, pair, advice, spec))
+            self.vm.emit(BlockMismatch(site, (raises,), "pallas_call", problem, (), advice, spec))
         self.is_refused = True
 
     def check_specs(self, option: str, specs: Value, buffers: Value, results: dict[Handle, Value]) -> None:
@@ -102,6 +102,9 @@ class Launch:
                 self._check_block(spec, buffer, name, results.get(spec))
 
     def _check_block(self, spec: Handle, buffer: Value, name: str, indices: Value | None) -> None:
+        if type(bare := spec.get("block_shape")) is Const and type(bare.value) is int:
+            problem = f"has the number `{bare.value}` as the block shape for {name}"
+            self.refuse(problem, f"write the tuple `({bare.value},)`", spec.site, raises="TypeError")
         members = block_shape(spec)
         aval = ANY_AVAL if type(buffer) is Seq else buffer_aval(self.vm, buffer)
         if members is not None and shapes.ranks_differ(aval, Aval(members, False)):
@@ -128,6 +131,10 @@ class Launch:
         for size in grid.members() if type(grid) is Seq else ():
             if type(size) is Const and type(size.value) is float:
                 self.refuse(f"has the float `{size.value}` in its grid", "divide with `//` or `pl.cdiv`")
+
+    def check_outputs(self, outputs: Value | None) -> None:
+        if type(outputs) is Seq and outputs.items and all(map(is_plain_number, outputs.items)):
+            self.refuse("has a bare shape as `out_shape`", "write `jax.ShapeDtypeStruct(shape, dtype)`")
 
     def check_aliases(self, aliases: Value | None, operands: list[Value], outputs: tuple[Value, ...]) -> None:
         """Aliases count leaves, so they are followed only where each operand and output is one."""

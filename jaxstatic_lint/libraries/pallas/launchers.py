@@ -20,6 +20,7 @@ from jaxstatic_lint.engine import (
     Slot,
     Value,
     kind_of,
+    models,
     under,
 )
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
@@ -32,6 +33,7 @@ from jaxstatic_lint.tracing.handles import Handle, carries, is_absent, is_handle
 from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import ALIASES
+from jaxstatic_lint.tracing.shape_structs import as_structs
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 
 PL, TPU, GPU = (f"jax.experimental.pallas{part}" for part in ("", ".tpu", ".mosaic_gpu"))
@@ -47,6 +49,11 @@ carries("axis", "block_size", *under(PL, "Blocked Element"))
 carries("squeezed", "", f"{PL}.Squeezed")
 carries("grid", _GRID_OPTIONS, f"{PL}.GridSpec")
 carries("grid", "num_scalar_prefetch " + _GRID_OPTIONS, f"{TPU}.PrefetchScalarGridSpec")
+
+
+@models("jax.ShapeDtypeStruct.like")
+def struct_like(vm: Machine, args: Args) -> Value:
+    return as_structs(vm, args.at(0), args.node) if args.at(0).is_one_array else UNKNOWN
 
 
 def _members(value: Value | None) -> tuple[Value, ...] | None:
@@ -187,6 +194,7 @@ class Launcher(Transformed):
         launch, start = Launch(vm, args.node), self._prefetched()
         in_specs, out_specs, outputs = map(self.option, ("in_specs", "out_specs", "out_shape"))
         launch.check_grid(self.option("grid"))
+        launch.check_outputs(outputs)
         if start is not None and not args.is_open and type(args.node) is not AssumedCall:
             if in_specs is not None:
                 launch.check_specs("in_specs", in_specs, vm.new_tuple(*args.positional[start:]), indices)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.size_origins import size_notes
+from jaxstatic_lint.rules.wording import is_test
 from jaxstatic_lint.tracing.annotation_events import Contradicted
 
 _ADVICE = {
@@ -20,8 +21,8 @@ def check(event: Contradicted, surroundings: Surroundings) -> Draft | None:
         return None
     is_warning = not event.raises or event.role == "body"
     *_, start = event.site.chain()
-    if is_warning and start.source is not event.site.source:
-        # What one module passes to another's functions is that module's own concern.
+    # What one module passes on is its own concern. Tests take short cuts, and pass wrong values on purpose.
+    if is_warning and (start.source is not event.site.source or is_test(event.site)):
         return None
     message = f"in `{event.operation}`, {event.problem}"
     draft = Draft(event.site, message, "contradicts the annotation", _ADVICE[event.role])
