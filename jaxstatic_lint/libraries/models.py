@@ -6,7 +6,6 @@ import ast
 import math
 import pkgutil
 import sys
-from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 
@@ -37,7 +36,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries import LIBRARIES
 from jaxstatic_lint.libraries.jax import jit, staleness
-from jaxstatic_lint.libraries.jaxtyping.contracts import check_call, check_fields
+from jaxstatic_lint.libraries.jaxtyping.contracts import CallContract, check_call, check_fields
 from jaxstatic_lint.tracing import boundary, events, frameworks
 from jaxstatic_lint.tracing.annotations import declared
 from jaxstatic_lint.tracing.arrays import Array, shape_of
@@ -173,7 +172,7 @@ class Models:
 
     def annotated_call(
         self, vm: Machine, function: Function, args: Args, variables: dict[str, Value]
-    ) -> Callable[[Value, ast.Return], Value] | None:
+    ) -> CallContract | None:
         return check_call(vm, function, args, variables)
 
     def constructed(self, vm: Machine, instance: Instance, args: Args) -> None:

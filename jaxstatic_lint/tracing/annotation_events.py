@@ -12,8 +12,8 @@ from jaxstatic_lint.tracing.mismatches import Mismatch
 class Contradicted(Mismatch):
     """`operation` names the function or the class.
 
-    `role` is "argument", "result" or "field", which raise only if a run-time checker is on; or "body", for
-    an operation that fails if loose annotations are believed. `annotation` is where the type is written.
+    `role` is "argument", "result", "variable" or "field", which raise only under a run-time checker; or
+    "body", for an operation that fails if loose annotations are believed. `annotation` is where the type is written.
     `watched` are the statements at which a run shows the fault.
     """
 

@@ -55,7 +55,10 @@ def _assign(vm: Machine, node: ast.Assign) -> None:
 
 def _annotated_assign(vm: Machine, node: ast.AnnAssign) -> None:
     if node.value is not None:
-        assign(vm, node.target, evaluate(vm, node.value))
+        value = evaluate(vm, node.value)
+        if vm.frame.contract is not None:
+            vm.frame.contract.assigned(value, node)
+        assign(vm, node.target, value)
 
 
 def _augmented_assign(vm: Machine, node: ast.AugAssign) -> None:

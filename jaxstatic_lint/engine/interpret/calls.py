@@ -179,7 +179,7 @@ def _run(vm: Machine, function: Function, args: Args) -> Value:
     frame = Frame(scope, caller, vm.site(args.node), vm.alternative)
     frame.function, frame.args = function, args
     if function.is_annotated:
-        frame.on_return = vm.library.annotated_call(vm, function, args, scope.cells)
+        frame.contract = vm.library.annotated_call(vm, function, args, scope.cells)
     saved = vm.latest_fork, vm.partial, vm.decorating
     vm.frame, vm.partial, vm.decorating = frame, None, None
     vm.depth += 1

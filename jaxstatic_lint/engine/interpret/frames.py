@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from jaxstatic_lint.engine.values.arguments import Args
 from jaxstatic_lint.engine.values.base import Value
 from jaxstatic_lint.engine.values.heap import Writes
 from jaxstatic_lint.engine.values.objects import Function, Scope
 from jaxstatic_lint.engine.values.paths import Alternative, Site
+
+
+class Contract(Protocol):
+    """What the models make of the annotations of a function that is running."""
+
+    def returned(self, value: Value, statement: ast.Return) -> Value:
+        """Says what the caller gets."""
+
+    def assigned(self, value: Value, statement: ast.AnnAssign) -> None: ...
 
 
 class Frame:
@@ -21,12 +30,12 @@ class Frame:
         "alternative",
         "args",
         "call",
+        "contract",
         "exits",
         "function",
         "has_guessed",
         "loops",
         "may_exit",
-        "on_return",
         "parent",
         "returns",
         "scope",
@@ -45,8 +54,7 @@ class Frame:
         self.args: Args | None = None
         self.statement: ast.AST | None = None
         self.returns: list[tuple[Value, bool]] = []
-        #: Sees each value that a `return` gives, and says what the caller gets.
-        self.on_return: Callable[[Value, ast.Return], Value] | None = None
+        self.contract: Contract | None = None
         self.yields: list[Value] | None = None
         self.exits: list[Writes] = []
         self.loops: list[Loop] = []

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
+from jaxstatic_lint.engine.interpret.frames import Contract
 from jaxstatic_lint.engine.values.arguments import Args
 from jaxstatic_lint.engine.values.base import Truth, Value
 from jaxstatic_lint.engine.values.heap import Mutable
@@ -74,8 +75,8 @@ class Library(Protocol):
 
     def annotated_call(
         self, vm: Machine, function: Function, args: Args, variables: dict[str, Value]
-    ) -> Callable[[Value, ast.Return], Value] | None:
-        """A function with annotations is about to run. Returns its frame's `on_return`."""
+    ) -> Contract | None:
+        """A function with annotations is about to run."""
 
     def constructed(self, vm: Machine, instance: Instance, args: Args) -> None:
         """A class's constructor has run."""

@@ -25,8 +25,8 @@ def _expression(vm: Machine, node: ast.Expr) -> None:
 def _return(vm: Machine, node: ast.Return) -> Exit:
     value = NONE if node.value is None else evaluate(vm, node.value)
     frame = vm.frame
-    if frame.on_return is not None and frame.yields is None:
-        value = frame.on_return(value, node)
+    if frame.contract is not None and frame.yields is None:
+        value = frame.contract.returned(value, node)
     frame.returns.append((value, vm.alternative is not frame.alternative))
     vm.last_return = (frame, node)
     return RETURN

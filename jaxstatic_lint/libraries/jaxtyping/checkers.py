@@ -34,6 +34,8 @@ class Checking(Flag):
     OFF = 0
     ARRAYS = auto()
     NAMES = auto()
+    #: Only typeguard, which rewrites the function, looks at its variables.
+    VARIABLES = auto()
 
 
 _MARK, _HOOKS, _DISABLED = ".checking", ".import hooks", "jaxtyping_disable"
@@ -53,8 +55,13 @@ def _decorator(vm: Machine, args: Args, checking: Checking) -> Value:
     return mark(vm, args) if args.positional else Native(mark)
 
 
-@models(*_CHECKERS)
-def checker(vm: Machine, args: Args) -> Value:
+@models("typeguard.typechecked")
+def typechecked(vm: Machine, args: Args) -> Value:
+    return _decorator(vm, args, Checking.ARRAYS | Checking.VARIABLES)
+
+
+@models("beartype.beartype")
+def beartype(vm: Machine, args: Args) -> Value:
     # A configuration may turn its errors into warnings.
     return transparent_decorator(vm, args) if args.keywords else _decorator(vm, args, Checking.ARRAYS)
 

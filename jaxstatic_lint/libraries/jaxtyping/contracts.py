@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 
 from jaxstatic_lint.engine import (
     NUMBER_KINDS,
@@ -137,9 +136,9 @@ class _Contract:
         if isinstance(definition, Function) and isinstance(node := definition.node, ast.FunctionDef):
             first = next((part for part in node.body if not outline.is_constant(part)), node.body[0])
             inside = Site(written.source, node if raises else first, node if raises else first, None, None)
-            call = site.caller if role == "result" else site
+            call = site if role == "argument" else site.caller
             is_seen = raises and call is not None and type(call.node) is not AssumedCall
-            event.watched = [inside, *[site] * (role == "result"), *([call] if call and is_seen else [])]
+            event.watched = [inside, *[site] * (role != "argument"), *([call] if call and is_seen else [])]
         vm.emit(event)
 
 
@@ -147,11 +146,47 @@ def _site_of(annotation: ast.expr, scope: Scope) -> Site:
     return Site(scope.source, annotation, annotation, None, None)
 
 
+class CallContract(_Contract):
+    """The arguments bind names. The result and each variable are checked against those alone."""
+
+    definition: Function
+
+    def _check_apart(self, value: Value, annotation: ast.expr, owner: str) -> Refusal | None:
+        bound, self.bindings = self.bindings, self.bindings.copy()
+        refusal = self.check(value, annotation, self.definition.scope, owner)
+        self.bindings, self.is_broken = bound, False
+        return refusal
+
+    def assigned(self, value: Value, statement: ast.AnnAssign) -> None:
+        target, annotation, function = statement.target, statement.annotation, self.definition
+        if type(value) is not Array or type(target) is not ast.Name or self.vm.frame.scope.is_class:
+            return
+        if refusal := self._check_apart(value, annotation, f"`{target.id}`"):
+            site, is_enforced = self.vm.site(target), Checking.VARIABLES in decorated(function)
+            self.report(refusal, "variable", site, _site_of(annotation, function.scope), is_enforced)
+
+    def returned(self, value: Value, statement: ast.Return) -> Value:
+        vm, function = self.vm, self.definition
+        if (returns := getattr(function.node, "returns", None)) is None:
+            return value
+        if refusal := self._check_apart(value, returns, "the result"):
+            site = vm.site(statement.value or statement)
+            self.report(refusal, "result", site, _site_of(returns, function.scope))
+            return value.with_aval(value.aval.without_shape()) if isinstance(value, Array) else value
+        if not isinstance(value, Array) or not value.aval.is_open or value.form < LEAF:
+            return value
+        is_sure = Checking.ARRAYS | Checking.NAMES in decorated(function)
+        hint = hint_of(vm, returns, function.scope) if is_sure else None
+        if not isinstance(hint, ArrayType) or any(axis.stretches for axis in hint.axes):
+            return value
+        return value.with_aval(value.aval.with_shape_of(self.bindings.aval_of(hint)))
+
+
 def check_call(
     vm: Machine, function: Function, args: Args, variables: dict[str, Value]
-) -> Callable[[Value, ast.Return], Value] | None:
-    """Check the arguments. Returns the check for what the function returns, if that is annotated."""
-    contract, scope = _Contract(vm, function, dict(variables)), function.scope
+) -> CallContract | None:
+    """Check the arguments. If they match, the contract goes on to watch the body."""
+    contract, scope = CallContract(vm, function, dict(variables)), function.scope
     for index, parameter in enumerate(function.declared.parameters):
         name, annotation = parameter.name, parameter.node.annotation if parameter.node else None
         value = variables[name]
@@ -163,27 +198,7 @@ def check_call(
             contract.report(refusal, "argument", site, _site_of(annotation, scope))
     if vm.entry.kind == "module" and not vm.notes.annotated_calls.get(function.node):
         vm.notes.annotated_calls[function.node] = contract.is_broken or bool(contract.is_informed)
-    returns = getattr(function.node, "returns", None)
-    if returns is None or contract.is_broken:
-        return None
-    bound = contract.bindings
-
-    def check_result(value: Value, statement: ast.Return) -> Value:
-        contract.bindings, contract.is_broken = bound.copy(), False
-        if refusal := contract.check(value, returns, scope, "the result"):
-            contract.report(
-                refusal, "result", vm.site(statement.value or statement), _site_of(returns, scope)
-            )
-            return value.with_aval(value.aval.without_shape()) if isinstance(value, Array) else value
-        if not isinstance(value, Array) or not value.aval.is_open or value.form < LEAF:
-            return value
-        is_sure = decorated(function) == Checking.ARRAYS | Checking.NAMES
-        hint = hint_of(vm, returns, scope) if is_sure else None
-        if not isinstance(hint, ArrayType) or any(axis.stretches for axis in hint.axes):
-            return value
-        return value.with_aval(value.aval.with_shape_of(contract.bindings.aval_of(hint)))
-
-    return check_result
+    return None if contract.is_broken else contract
 
 
 def check_fields(vm: Machine, instance: Instance, args: Args) -> None:

@@ -33,6 +33,7 @@ from jaxstatic_lint.tracing.ref_avals import BlockMismatch, Window
 from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import FALLBACKS
 
+_IN_SAME_GRID = under(PL, "when run_scoped")
 _SIZE = {
     "raises": [
         "TypeError",
@@ -111,11 +112,11 @@ def new_ref(vm: Machine, args: Args) -> Value:
 
 def _check_grid_axis(vm: Machine, name: str, args: Args) -> None:
     """A pipeline or a mesh inside the kernel may bring a grid of its own."""
-    launches = [trace.transformed for trace in vm.context.traces if isinstance(trace.transformed, Launcher)]
-    axis = sizes.number(args.at(0, "axis"))
-    if axis is None or not launches or not launches[-1].is_strict or vm.is_guessing:
+    traces = (t for t in reversed(vm.context.traces) if t.name.startswith(PL) and t.name not in _IN_SAME_GRID)
+    launcher, axis = next((trace.transformed for trace in traces), None), sizes.number(args.at(0, "axis"))
+    if axis is None or not isinstance(launcher, Launcher) or not launcher.is_strict or vm.is_guessing:
         return
-    count = 0 if (grid := launches[-1].option("grid")) is None else grid_rank(grid)
+    count = 0 if (grid := launcher.option("grid")) is None else grid_rank(grid)
     if count is not None and axis >= count:
         problem = f"asks for axis {axis} of a grid that has {shapes.axes(count)}"
         advice = "give `pallas_call` a `grid` with that axis; axes count from 0"

@@ -11,6 +11,7 @@ _ADVICE = {
     "argument": "pass an array that matches, or map the function with `jax.vmap`; or correct the annotation",
     "result": "check the axes that the function works on; or correct the annotation",
     "body": "correct the operation; or the annotations, if other shapes are meant",
+    "variable": "check the axes that this line works on; or correct the annotation",
     "field": "give the field an array that matches; or correct the annotation",
 }
 

@@ -129,6 +129,10 @@ def _rewrite_on_import(watcher: Watcher) -> None:
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         is_watched = real_path(loader.path) in watcher.sources.texts
+        if is_watched and type(loader).source_to_code is not SourceFileLoader.source_to_code:
+            # An import hook, such as jaxtyping's, changes what the module does. That matters more than steps.
+            watcher.prepare(real_path(loader.path))
+            return loader.source_to_code(loader.get_data(loader.path), loader.path)
         return _compile(watcher, loader.path) if is_watched else original(loader, name)
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]

@@ -37,7 +37,7 @@ class CheckerWitness(RaisedWitness):
 
 
 class UncheckedWitness(Witness):
-    """The first site starts the function, or makes the instance. A second one returns the result."""
+    """The first site starts the function, or makes the instance. A second returns or assigns a value."""
 
     def __init__(self, target: Target, report: Report) -> None:
         super().__init__(target, report)
@@ -61,7 +61,14 @@ class UncheckedWitness(Witness):
                 self._arguments.setdefault(frame, arguments)
 
     def completed(self, spot: Spot, frame: FrameType, result: object) -> None:
-        if spot is self.target.sites[-1] and frame in self._arguments and result is not None:
+        if spot is not self.target.sites[-1] or frame not in self._arguments:
+            return
+        if isinstance(spot.statement, ast.AnnAssign):
+            target, annotation = spot.statement.target, _evaluated(spot.statement.annotation, frame)
+            self._judge(
+                self._arguments[frame], [(f"`{ast.unparse(target)}`", peek(target, frame), annotation)]
+            )
+        elif result is not None:
             annotation = _evaluated(getattr(spot.scope, "returns", None), frame)
             self._judge(self._arguments.pop(frame), [("the result", result, annotation)])
 
