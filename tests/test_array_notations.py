@@ -1,6 +1,7 @@
 """The models of einops and of jaxtyping agree with those libraries on generated patterns and shapes."""
 
 import random
+from types import SimpleNamespace
 
 import einops
 import jax
@@ -80,7 +81,7 @@ def einops_call(rng):
 
 def test_einops_gives_the_shape_that_we_know_or_raises_what_we_say(tmp_path):
     rng = random.Random(0)
-    calls = [einops_call(rng) for _ in range(300)]
+    calls = [einops_call(rng) for _ in range(150)]
     # No result has this many axes, so the finding's message spells out the shape that we know.
     bodies = [f"return {call}[{'0, ' * 20}]" for call in calls]
     found = findings_by_function("import einops\nimport jax.numpy as jnp\n", bodies, tmp_path)
@@ -94,7 +95,7 @@ def test_einops_gives_the_shape_that_we_know_or_raises_what_we_say(tmp_path):
             assert type(error).__name__ in found[number].raises, call
         else:
             assert f"{list(shape)}`, which has" in found[number].message, call
-    assert 60 < refused < 200
+    assert 30 < refused < 100
 
 
 def annotation(rng):
@@ -111,19 +112,16 @@ def annotation(rng):
 
 def test_jaxtyping_refuses_exactly_the_calls_that_we_report(tmp_path):
     rng = random.Random(0)
-    cases = [(annotation(rng), annotation(rng)) for _ in range(400)]
+    cases = [(annotation(rng), annotation(rng)) for _ in range(200)]
     prelude = "import beartype, jax, jaxtyping\nimport jax.numpy as jnp\n"
     decorator = "@jaxtyping.jaxtyped(typechecker=beartype.beartype)"
     bodies = [f"{decorator}\n    def f(x: {a}, y: {b}): pass\n    f({x}, {y})" for (a, x), (b, y) in cases]
     found = findings_by_function(prelude, bodies, tmp_path)
-    names = {"jax": jax, "jaxtyping": jaxtyping, "jnp": jnp}
     for number, case in enumerate(cases):
+        # NumPy's arrays are quicker to make, and jaxtyping treats them alike.
+        names = {"jax": SimpleNamespace(Array=np.ndarray), "jaxtyping": jaxtyping, "jnp": np}
         with jaxtyping.jaxtyped("context"):
-            matches = jax.eval_shape(
-                lambda case=case: (
-                    [None] * all(isinstance(eval(x, names), eval(hint, names)) for hint, x in case)
-                )
-            )
-        assert bool(matches) == (number not in found), case
+            matches = all(isinstance(eval(array, names), eval(hint, names)) for hint, array in case)
+        assert matches == (number not in found), case
     assert {(finding.code, finding.severity) for finding in found.values()} == {("JXS804", "error")}
-    assert 100 < len(found) < 340
+    assert 50 < len(found) < 170

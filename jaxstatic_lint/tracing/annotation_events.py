@@ -13,8 +13,8 @@ class Contradicted(Mismatch):
     """`operation` names the function or the class.
 
     `role` is "argument", "result", "variable" or "field", which raise only under a run-time checker; or
-    "body", for an operation that fails if loose annotations are believed. `annotation` is where the type is written.
-    `watched` are the statements at which a run shows the fault.
+    "body", for an operation that fails if loose annotations are believed. `annotation` is where the type
+    is written, and `watched` are the statements at which a run shows the fault.
     """
 
     role: str = ""

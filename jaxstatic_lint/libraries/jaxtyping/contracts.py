@@ -85,9 +85,9 @@ class _Contract:
                 refusals.append(refusal)
         self.bindings = bindings
         if len(refusals) == len(hint.members):
-            refusal = max(refusals, key=lambda refusal: isinstance(refusal, NameClash))
-            refusal.problem += "; nor does it match another type of the union"
-            raise refusal
+            closest = max(refusals, key=lambda refusal: isinstance(refusal, NameClash))
+            closest.problem += "; nor does it match another type of the union"
+            raise closest
 
     def _match_array(self, hint: ArrayType, value: Value, owner: str) -> None:
         if stranger := self._stranger(hint, value):
