@@ -83,6 +83,7 @@ REPORTED = [
     "try:\n    from jax import tree_map\nexcept ImportError:\n    raise SystemExit('install JAX')",
     "def f(x, verbose):\n    if verbose and hasattr(x, 'shape'):\n        jax.tree_map(print, x)",
     "def f(x):\n    if x is None:\n        return\n    jax.tree_map(print, x)",
+    "import base\ndef f(x):\n    if x.dtype != base.DTYPE:\n        raise ValueError\n    jax.tree_map",
     "if jax.__version_info__ >= (0, 4, 1):\n    jax.tree_map",
     "import typing\nif typing.TYPE_CHECKING:\n    pass\nelse:\n    jax.tree_map",
     "print(jax.__version__)\nif __name__ == '__main__':\n    jax.tree_map",
@@ -153,6 +154,13 @@ def test_a_pin_decides_where_no_environment_does(tmp_path, monkeypatch, requirem
     assert len(check_paths(tmp_path / "main.py").findings) == count
 
 
+@pytest.mark.parametrize(("python", "count"), [("3.13", 1), ("3.14", 0)])
+def test_newer_pythons_do_not_evaluate_annotations(findings, tmp_path, monkeypatch, python, count):
+    (tmp_path / "env" / "lib" / f"python{python}" / "site-packages").mkdir(parents=True)
+    monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "env"))
+    assert len(findings("def f(key: jax.random.KeyArray):\n    pass")) == count
+
+
 def test_an_old_name_is_followed_as_its_replacement(findings):
     text = "@jax.jit\ndef f(x):\n    return int(jnp.product(x))\nf(jnp.ones(2))"
     assert [finding.code for finding in findings(text, "0.4.13")] == ["JXS302"]
@@ -169,6 +177,7 @@ def test_an_old_name_is_followed_as_its_replacement(findings):
         ("from jax.numpy import trapz", "from jax.numpy import trapezoid as trapz", "unsafe"),
         ("from jax.experimental import stax", "from jax.example_libraries import stax", "unsafe"),
         ("jnp.DeviceArray", "jax.Array", "safe"),
+        ("jax.ops.index_update(jnp.ones(2), jax.ops.index[:1], 0)", "jnp.ones(2).at[:1].set(0)", "unsafe"),
         ("jax.ops.index_add(jnp.ones(2) * 2, 0, 1)", "(jnp.ones(2) * 2).at[0].add(1)", "unsafe"),
     ],
 )

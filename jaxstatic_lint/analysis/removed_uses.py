@@ -25,6 +25,11 @@ from jaxstatic_lint.tracing.removals import (
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _UPDATES = ("jax.config.update", "jax.config.config.update")
 _LOOKUPS = {"getattr", "update"}
+_BRANCHES = frozenset(
+    kind
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and issubclass(kind, ast.AST) and kind._fields
+) - {ast.Name, ast.Constant, ast.alias}
 
 
 def _word(name: str) -> str:
@@ -67,6 +72,8 @@ class RemovedUses:
             if as_name := removal("names", found.name, self._version):
                 uses[found] |= uses.pop(as_name, {})
         for found, nodes in uses.items():
+            if found.name == "jax.ops.index" and all(map(self._is_index_of_old_update, nodes)):
+                continue
             guards = {
                 raises: Guards(self._names, self._version, _word(found.name), raises)
                 for raises in {_raises(found, node) for node in nodes}
@@ -77,6 +84,11 @@ class RemovedUses:
                 raises = tuple(dict.fromkeys(name for node in failing for name in _raises(found, node)))
                 yield RemovedUse(first, raises, found, self._version, tuple(others))
 
+    def _is_index_of_old_update(self, node: ast.AST) -> bool:
+        """As in `index_update(x, index[0], y)`, which is one mistake with one fix."""
+        holder = self._names.parents.get(self._names.parents[node])
+        return holder is not None and self._names.called(holder).startswith("jax.ops.index_")
+
     def _removal(self, kind: Kind, name: str) -> Removal | None:
         return removal(kind, name, self._version)
 
@@ -86,7 +98,7 @@ class RemovedUses:
         suspects: list[ast.Attribute | ast.Call] = []
         # Each name that an import binds, with every meaning that it has anywhere in the file.
         meanings: defaultdict[str, set[str]] = defaultdict(set)
-        for node in ast.walk(self._source.tree):
+        for node in _branches(self._source.tree):
             if type(node) is ast.Attribute:
                 if node.attr in _ATTRIBUTES and type(node.ctx) is ast.Load:
                     suspects.append(node)
@@ -197,6 +209,18 @@ class RemovedUses:
         while not isinstance(statement, ast.stmt):
             statement = self._names.parents[statement]
         return Site(self._source, node, statement, None, None)
+
+
+def _branches(tree: ast.AST) -> list[ast.AST]:
+    """As `ast.walk`, less the leaves, which are most of a tree."""
+    nodes = [tree]
+    for node in nodes:
+        for value in vars(node).values():
+            if type(value) is list:
+                nodes += [part for part in value if type(part) in _BRANCHES]
+            elif type(value) in _BRANCHES:
+                nodes.append(value)
+    return nodes
 
 
 def _raises(found: Removal, node: ast.AST) -> tuple[str, ...]:

@@ -211,6 +211,12 @@ class Guards:
 
     def _is_foreign_flag(self, test: ast.AST, depth: int = 0) -> bool:
         """Whether it reads a value, or asks a constant question, of a module that we do not look into."""
+        if isinstance(test, ast.Compare):
+            # As in `x.dtype == settings.DTYPE`: the answer varies with the argument.
+            read = (part for part in ast.walk(test) if isinstance(part, ast.Name))
+            parameters = (b for part in read for b in self._bindings_read(part) if isinstance(b, ast.arg))
+            if next(parameters, None):
+                return False
         if isinstance(test, ast.Call):
             arguments = [*test.args, *(keyword.value for keyword in test.keywords)]
             is_constant = not any(isinstance(part, ast.Name) for arg in arguments for part in ast.walk(arg))

@@ -11,6 +11,7 @@ from typing import Any
 
 KNOWN = tomllib.loads(Path(__file__).with_name("known.toml").read_text(encoding="utf-8"))
 KINDS = ("modules", "names", "keywords", "calls", "options")
+SHORT_NAMES = {"jnp": "jax.numpy", "pl": "jax.experimental.pallas", "pltpu": "jax.experimental.pallas.tpu"}
 #: A kind, and a name of that kind.
 Use = tuple[str, str]
 
@@ -80,8 +81,8 @@ def _word(name: str) -> str:
 
 def _named_in_notice(name: str, listings: list[Listing]) -> list[str]:
     notice = next((each.notices[name] for each in reversed(listings) if name in each.notices), "")
-    named = re.findall(r"(?<![\w./])(?:jax|jnp)(?:\.\w+)+", notice)
-    return [re.sub(r"^jnp", "jax.numpy", other) for other in named]
+    named = re.findall(r"(?<![\w./])(?:jax|jnp|pltpu|pl)(?:\.\w+)+", notice)
+    return [SHORT_NAMES.get(top := other.partition(".")[0], top) + other.removeprefix(top) for other in named]
 
 
 def _candidates(name: str, listings: list[Listing], last: Listing) -> Iterator[str]:
