@@ -16,6 +16,7 @@ import pytest
 
 from jaxstatic_lint import check_source
 from jaxstatic_lint.engine import HANDLERS, NONE, SIZE, Const, Seq
+from jaxstatic_lint.libraries.jax.shapes.lists import ALSO_ARRAYS_ONLY
 from jaxstatic_lint.libraries.jax.shapes.results import RULES
 from jaxstatic_lint.tracing import dtypes, sizes
 from jaxstatic_lint.tracing.arrays import Array
@@ -255,6 +256,30 @@ def test_operators_indices_and_methods_agree_with_the_library(is_numpy):
     wrong, known = compare([generator.expression() for _ in range(300)], is_numpy)
     assert wrong == []
     assert known > 0.5
+
+
+def spelt_call(name, given):
+    parts = (text if p.kind == p.POSITIONAL_ONLY else f"{p.name}={text}" for p, text in given.items())
+    return f"{name}({', '.join(parts)})"
+
+
+def test_a_list_is_refused_by_keyword_where_an_array_is_taken():
+    samples = {"key": "jax.random.key(0)", "deg": "1", "num_segments": "2", "shape": "(2,)", "length": "2"}
+    samples |= {"where": "np.ones(2, bool)", "cov": "np.eye(2)"}
+    samples |= dict.fromkeys(("segment_ids", "obj", "repeats", "indices"), "np.arange(2)")
+    wanted = ("arr", "num_segments", "length")
+    calls = [("jax.numpy.linspace", "stop"), *((n, p) for n, ps in ALSO_ARRAYS_ONLY.items() for p in ps)]
+    for name, listed in calls:
+        parameters = inspect.signature(eval(name)).parameters.values()
+        needed = [p for p in parameters if p.default is p.empty or p.name in (listed, *wanted)]
+        usual = "np.arange(2)" if name.endswith("bincount") else "np.ones(2)"
+        given = {p: samples.get(p.name, usual) for p in needed}
+        good = spelt_call(name, given)
+        bad = spelt_call(name, {p: f"[*{v}]" if p.name == listed else v for p, v in given.items()})
+        assert not isinstance(really(good, False), Exception), good
+        assert isinstance(really(bad, False), TypeError), bad
+        findings = check_source(f"import jax, numpy as np\n{good}\n{bad}\n", "program.py").findings
+        assert [(f.code, f.span.start.row) for f in findings if f.severity == "error"] == [("JXS803", 3)], bad
 
 
 def test_a_new_survey_agrees_with_the_table_of_families():

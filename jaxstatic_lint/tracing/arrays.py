@@ -243,6 +243,8 @@ class Array(Value):
             return dtypes.DType(self.aval.dtype) if self.aval.dtype else static("", False)
         if self.form < LEAF and name in ("items", "values"):
             return Method(self, "jax.Array." + name)
+        if name == "mT":
+            python_uses.check_matrix(vm, self.aval, node)
         if self.is_numpy and name in _VIEWS:
             return numpy_array(self.born, _viewed(self.aval, name), self.form)
         if self.is_numpy:
@@ -405,7 +407,10 @@ def _viewed(aval: Aval, view: str) -> Aval:
             aval.dtype if aval.kind == "float" else "float" if aval.kind == "complex" else ""
         )
     if view == "mT":
-        return aval._replace(sizes=aval.sizes[:-2] + aval.sizes[:-3:-1] if len(aval.sizes) > 1 else ())
+        is_matrix = len(aval.sizes) > 1
+        return (
+            aval._replace(sizes=aval.sizes[:-2] + aval.sizes[:-3:-1]) if is_matrix else aval.without_shape()
+        )
     return aval.with_shape_of(of_same_rank(aval)) if aval.is_open else aval.with_shape(aval.sizes[::-1])
 
 

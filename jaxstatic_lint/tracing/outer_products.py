@@ -34,6 +34,10 @@ class _Meeting(Origin):
     vector: Aval
 
 
+class _RowSums(Origin):
+    meeting: _Meeting
+
+
 def marked(vm: Machine, node: ast.AST, avals: Sequence[Aval], result: Aval) -> Aval:
     """The broadcast `result` of two operands, with a mark if it is such a square."""
     if result.rank != 2 or len(avals) != 2 or {avals[0].rank, avals[1].rank} != {1, 2}:
@@ -48,18 +52,35 @@ def marked(vm: Machine, node: ast.AST, avals: Sequence[Aval], result: Aval) -> A
         return result
     meeting = _Meeting(vm.frame.scope.source, node)
     meeting.site, meeting.column, meeting.vector = vm.site(node), column, vector
+    return result.with_shape([_from(size, meeting)] * 2) if type(size) in (Const, Static) else result
+
+
+def _from(size: sizes.Size, origin: Origin) -> sizes.Size:
     if type(size) is Const:
-        return result.with_shape([Const(size.value, meeting)] * 2)
-    return (
-        result.with_shape([Static("int", False, size.formula, meeting)] * 2)
-        if type(size) is Static
-        else result
-    )
+        return Const(size.value, origin)
+    return Static("int", False, size.formula, origin) if type(size) is Static else size
+
+
+def _meeting_of(aval: Aval) -> _Meeting | None:
+    """Where this square was made, or the square that these are the sums of."""
+    origins = [sizes.origin_of(size) for size in aval.sizes if sizes.number(size) != 1]
+    if len(origins) == 1 and isinstance(origins[0], _RowSums):
+        return origins[0].meeting
+    is_square = aval.rank == len(origins) == 2 and origins[0] is origins[1]
+    return origins[0] if is_square and isinstance(origins[0], _Meeting) else None
+
+
+def partly_summed(aval: Aval, result: Aval) -> Aval:
+    """The `result` of summing along some axes, with a mark if one side of such a square is left."""
+    meeting = _meeting_of(aval) if aval.rank == 2 else None
+    if meeting is None:
+        return result
+    sums = _RowSums(meeting.source, meeting.node)
+    sums.meeting = meeting
+    return result.with_shape(size if sizes.number(size) == 1 else _from(size, sums) for size in result.sizes)
 
 
 def note_total(vm: Machine, node: ast.AST, aval: Aval) -> None:
     """The array is reduced to a scalar."""
-    if aval.rank == 2 and not vm.is_guessing:
-        meeting, other = map(sizes.origin_of, aval.sizes)
-        if isinstance(meeting, _Meeting) and meeting is other:
-            vm.emit(OuterSummed(meeting.site, (), meeting.column, meeting.vector, vm.site(node)))
+    if aval.rank in (1, 2) and not vm.is_guessing and (meeting := _meeting_of(aval)):
+        vm.emit(OuterSummed(meeting.site, (), meeting.column, meeting.vector, vm.site(node)))

@@ -34,6 +34,12 @@ def check_rows(vm: Machine, aval: Aval, how: str, node: ast.AST) -> None:
         wrong_shape(vm, node, "TypeError", how, f"needs an axis, but gets the scalar {aval}")
 
 
+def check_matrix(vm: Machine, aval: Aval, node: ast.AST) -> None:
+    if aval.rank in (0, 1):
+        advice = "add an axis with `[:, None]`; a vector needs no transposing for `@`"
+        wrong_shape(vm, node, "ValueError", ".mT", f"needs at least 2 axes, but gets {aval}", (), advice)
+
+
 def check_unpacked(vm: Machine, aval: Aval, node: ast.AST, count: int, takes_more: bool) -> None:
     length = sizes.number(aval.sizes[0]) if aval.rank else None
     if length is not None and (length < count or (length > count and not takes_more)):

@@ -32,6 +32,8 @@ class CustomDerivative(Transformed):
         names = options.get(1, "nondiff_argnames")
         self.marking = Marking(options.get(0, "nondiff_argnums"), names, function.signature(vm), True)
         self.marking.unite()
+        #: A rule often calls the function for its output, and JAX then runs the function itself.
+        self._is_in_rule = False
 
     def attribute(self, vm: Machine, name: str, node: ast.AST) -> Value:
         def define(vm: Machine, args: Args) -> Value:
@@ -105,7 +107,7 @@ class CustomDerivative(Transformed):
                     self._run_rules(vm, primals, Part(result, title(self.function), boundary.returned))
         elif traces[-1].differentiates and is_differentiated:
             result = self._run_rules(vm, primals, None)
-        elif any(trace.differentiates for trace in traces):
+        elif any(trace.differentiates for trace in traces) and not self._is_in_rule:
             return UNKNOWN
         else:
             result = self.function.call(vm, primals)
@@ -127,6 +129,13 @@ class CustomDerivative(Transformed):
 
     def _run_rules(self, vm: Machine, primals: Args, traced: Part | None) -> Value:
         """`traced` is the function's own output, if JAX has seen it."""
+        was_in_rule, self._is_in_rule = self._is_in_rule, True
+        try:
+            return self._output_of_rules(vm, primals, traced)
+        finally:
+            self._is_in_rule = was_in_rule
+
+    def _output_of_rules(self, vm: Machine, primals: Args, traced: Part | None) -> Value:
         first, second, is_plain = (
             self.rules.cells.get(name, UNKNOWN) for name in ("first", "second", "is_plain")
         )

@@ -226,7 +226,8 @@ class _Linearised:
             problem = f"gave a function of one cotangent, which is called with {len(args.positional)}"
             contract.breach("TypeError", problem, "pass them as one value, with the structure of the output")
         output = Part(self.output, "output", None if self.has_aux else self.boundary.returned)
-        gradients.check_tangents(contract, output, Part(args.at(0), "cotangent", vm.site(args.node_of(0))))
+        cotangent = Part(args.at(0), "cotangent", vm.site(args.node_of(0)))
+        gradients.check_tangents(contract, output, cotangent, is_reverse=True)
         return self._like(vm, self.point, args.node)
 
 

@@ -13,11 +13,13 @@ from jaxstatic_lint.tracing.contracts.likeness import (
     clash,
     describe,
     dtypes_differ,
+    in_words,
     leaf_clash,
     place,
 )
+from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.structure import flatten, paired_leaves
+from jaxstatic_lint.tracing.structure import Tree, difference, flatten, paired_leaves
 
 
 class RuleRun:
@@ -89,7 +91,9 @@ class RuleRun:
             )
             return
         for position, (part, given) in enumerate(zip(inputs, tree.children, strict=True)):
-            for path, primal, cotangent in paired_leaves(flatten(vm, part.value, node), given):
+            expected = flatten(vm, part.value, node)
+            self._check_structure(part, position, expected, given.value)
+            for path, primal, cotangent in paired_leaves(expected, given):
                 is_float = aval_of(vm, primal).kind == "float"
                 if is_float and (found := leaf_clash(vm, path, primal, cotangent, None)):
                     leaf = place(part.name, path)
@@ -101,3 +105,18 @@ class RuleRun:
                         Side("returned here", self.site, (position, *path), found.second),
                         sizes=found.sizes,
                     )
+
+    def _check_structure(self, part: Part, position: int, expected: Tree, cotangent: Value) -> None:
+        """One array or `None` may stand for a whole subtree."""
+        vm = self.contract.vm
+        if found := difference(
+            flatten(vm, cotangent, self.contract.node, is_absent), expected, is_prefix=True
+        ):
+            words = in_words(vm, found)
+            self.contract.breach(
+                "TypeError",
+                f"gets {words.first} from {self.name} as the cotangent of {place(part.name, found.path)}, "
+                f"which is {words.second}",
+                "give each cotangent the structure of its argument, as `jax.tree.map` does",
+                Side("returned here", self.site, (position, *found.path), words.first),
+            )

@@ -118,13 +118,15 @@ def check_outputs(contract: Contract, boundary: Boundary, output: Value, kinds: 
             )
 
 
-def check_tangents(contract: Contract, primal: Part, tangent: Part) -> None:
+def check_tangents(contract: Contract, primal: Part, tangent: Part, *, is_reverse: bool = False) -> None:
     """A tangent or a cotangent has the type of the value that it goes with."""
     vm, node = contract.vm, contract.node
 
     def is_wrong(path: Path, one: Aval, other: Aval) -> bool:
-        # What is not a float takes a tangent of a dtype that no ordinary array has.
-        return bool(other.kind) if one.kind in ("int", "bool") else dtypes_differ(path, one, other)
+        if one.kind in ("int", "bool", "key"):
+            # Its tangent has a dtype that no ordinary array has, and its cotangent may have any.
+            return bool(other.kind) and not is_reverse
+        return dtypes_differ(path, one, other)
 
     if found := clash(vm, flatten(vm, primal.value, node), flatten(vm, tangent.value, node), is_wrong):
         one, other = (part.within(found.path, UNKNOWN) for part in (primal, tangent))

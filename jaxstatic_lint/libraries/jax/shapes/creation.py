@@ -122,7 +122,9 @@ def identity(call: Call, n: Given, dtype: Given = None) -> Aval:
 @shape_rule("jax.numpy", "hanning hamming blackman bartlett")
 @shape_rule("jax.numpy.fft", "fftfreq")
 def window(call: Call, n: Given, d: Given = None) -> Aval:
-    return shapes.broadcast(shaped(call.size(n)), call.aval(d) if d else SCALAR).with_dtype("float")
+    spacing = call.aval(d) if d else SCALAR.with_dtype("float")
+    kind = "float" if spacing.kind in ("int", "float") else ""
+    return shapes.broadcast(shaped(call.size(n)), spacing).with_dtype(kind)
 
 
 @shape_rule("jax.numpy.fft", "rfftfreq")

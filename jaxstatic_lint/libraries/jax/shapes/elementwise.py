@@ -15,17 +15,18 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     check_axis,
     flag,
     flattened,
+    integer,
     integers,
     need_one_dtype,
     replaced,
     shape_rule,
 )
+from jaxstatic_lint.libraries.jax.shapes.rearranging import AXIS_ERRORS, inserted
 from jaxstatic_lint.tracing import dtypes, outer_products, shapes, sizes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
 from jaxstatic_lint.tracing.table import FAMILIES, FUNCTIONS, PROBES
 
-AXIS_ERRORS = "ValueError IndexError"
 #: The two operands' dtypes play different parts, so the table's one dtype tells little.
 _UNEVEN = words("power pow ldexp polygamma float_power jn yn kn expn multigammaln")
 _OTHER_KIND_IN_NUMPY = words("reciprocal floor ceil trunc rint ptp sinc angle")
@@ -117,6 +118,8 @@ def reduced(call: Call, aval: Aval, axis: Given, keepdims: Given) -> Aval:
         indices = [shapes.axis_index(number, aval, AXIS_ERRORS) for number in numbers]
     if None in indices:
         return blurred(aval) if keeps else aval.without_shape()
+    if len(set(indices)) < len(indices):
+        raise Refusal("ValueError", f"is given an axis of {aval} twice in `{numbers}`")
     kept = [
         sizes.ONE if at in indices else size
         for at, size in enumerate(aval.sizes)
@@ -125,6 +128,8 @@ def reduced(call: Call, aval: Aval, axis: Given, keepdims: Given) -> Aval:
     result = Aval(tuple(kept), aval.is_open and (keeps or numbers is not None), aval.dtype, aval.is_weak)
     if result.rank == 0:
         outer_products.note_total(call.vm, call.args.node, aval)
+    elif call.short in ("sum", "mean"):
+        return outer_products.partly_summed(aval, result)
     return result
 
 
@@ -138,7 +143,10 @@ def reduction(call: Call, a: Given, *rest: Given, **options: Given) -> Aval:
     if options.get("where") and shapes.broadcast(aval, call.aval(options["where"])).rank != aval.rank:
         shape = shape if options.get("axis") is None and shape.rank == 0 else shape.without_shape()
     if options.get("dtype") or options.get("initial") or options.get("promote_integers"):
-        return call.typed(shape.with_dtype(""), options.get("dtype"))
+        asked = call.typed(shape.with_dtype(""), options.get("dtype"))
+        # Those that divide may give floats, whatever is asked for.
+        is_kept = asked.kind == "float" or call.short.endswith(("sum", "prod"))
+        return asked if is_kept else shape.with_dtype("")
     result = _typed(call, shape, aval)
     return result.with_dtype(result.dtype, None if aval.is_weak is not False else result.is_weak)
 
@@ -267,9 +275,10 @@ def clamp(call: Call, min: Given, x: Given, max: Given) -> Aval:
 
 
 @shape_rule("jax.nn", "one_hot")
-def one_hot(call: Call, x: Given, num_classes: Given, *, dtype: Given = None) -> Aval:
-    aval = call.aval(x)
-    return call.made(aval._replace(sizes=(*aval.sizes, call.size(num_classes))), "float", dtype)
+def one_hot(call: Call, x: Given, num_classes: Given, *, dtype: Given = None, axis: Given = None) -> Aval:
+    at = integer(axis, -1)
+    shape = ANY_AVAL if at is None else inserted(call.aval(x), (at,), call.size(num_classes))
+    return call.made(shape, "float", dtype)
 
 
 @shape_rule("jax.nn", "glu")

@@ -29,7 +29,7 @@ from jaxstatic_lint.tracing.sizes import ONE, number
 MAX_PIECES = 32
 
 
-def _joined(call: Call, avals: list[Aval], axis: int | None) -> Aval:
+def joined(call: Call, avals: list[Aval], axis: int | None) -> Aval:
     ranked = next((aval for aval in avals if not aval.is_open), None)
     if ranked is None:
         last = sizes.total(need_axes(aval, 1).sizes[-1] for aval in avals) if axis == -1 else SIZE
@@ -76,7 +76,7 @@ def concatenate(call: Call, arrays: Given, axis: Given = None, dtype: Given = No
         index = axis_of(member, axis, 0) if member.rank and not is_flat else None
         return SOME_AXES if index is None else call.typed(replaced(member, index, SIZE).with_dtype(""), dtype)
     return call.typed(
-        _joined(call, list(map(flattened, avals)) if is_flat else avals, integer(axis, 0)), dtype
+        joined(call, list(map(flattened, avals)) if is_flat else avals, integer(axis, 0)), dtype
     )
 
 
@@ -87,13 +87,13 @@ def lax_concatenate(call: Call, operands: Given, dimension: Given) -> Aval:
         return SOME_AXES
     need_one_dtype(avals)
     axis = integer(dimension)
-    return _joined(call, avals, axis if axis is not None and 0 <= axis < len(avals[0].sizes) else None)
+    return joined(call, avals, axis if axis is not None and 0 <= axis < len(avals[0].sizes) else None)
 
 
 @shape_rule("jax.numpy", "append")
 def append(call: Call, arr: Given, values: Given, axis: Given = None) -> Aval:
     avals = [call.aval(arr), call.aval(values)]
-    return _joined(call, avals if axis else list(map(flattened, avals)), integer(axis, 0))
+    return joined(call, avals if axis else list(map(flattened, avals)), integer(axis, 0))
 
 
 @shape_rule("jax.numpy", "hstack vstack column_stack")
@@ -102,10 +102,10 @@ def stack_along(call: Call, tup: Given) -> Aval:
     if not avals or any(aval.is_open for aval in avals):
         return SOME_AXES
     if call.short == "hstack":
-        return _joined(call, [lifted(aval, 1) for aval in avals], int(len(avals[0].sizes) > 1))
+        return joined(call, [lifted(aval, 1) for aval in avals], int(len(avals[0].sizes) > 1))
     if call.short == "vstack":
-        return _joined(call, [lifted(aval, 2) for aval in avals], 0)
-    return _joined(call, [a.with_shape((*a.sizes, ONE, ONE)[: max(2, len(a.sizes))]) for a in avals], 1)
+        return joined(call, [lifted(aval, 2) for aval in avals], 0)
+    return joined(call, [a.with_shape((*a.sizes, ONE, ONE)[: max(2, len(a.sizes))]) for a in avals], 1)
 
 
 @shape_rule("jax.numpy", "stack")
@@ -170,12 +170,12 @@ def block(call: Call, arrays: Given) -> Aval:
     rows = [call.avals(row) for row in arrays.items or ()] if type(arrays) is Seq else []
     if not rows or not all(row and all(aval.rank == 2 for aval in row) for row in rows):
         return ANY_AVAL
-    return _joined(call, [_joined(call, row or [], 1) for row in rows], 0)
+    return joined(call, [joined(call, row or [], 1) for row in rows], 0)
 
 
 @shape_rule("jax.numpy", "dstack")
 def stack_in_depth(call: Call, tup: Given) -> Aval:
     avals = call.avals(tup)
-    if not avals or any(aval.rank not in (2, 3) for aval in avals):
+    if not avals or any(aval.rank not in (0, 1, 2, 3) for aval in avals):
         return SOME_AXES
-    return _joined(call, [aval.with_shape((*aval.sizes, ONE)[:3]) for aval in avals], 2)
+    return joined(call, [aval.with_shape((*lifted(aval, 2).sizes, ONE)[:3]) for aval in avals], 2)

@@ -15,7 +15,7 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     shape_rule,
     text,
 )
-from jaxstatic_lint.tracing import dtypes, sizes
+from jaxstatic_lint.tracing import dtypes, shapes, sizes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.mismatches import Refusal
 from jaxstatic_lint.tracing.shapes import EITHER_ERROR, against
@@ -88,13 +88,19 @@ def svd(call: Call, a: Given, full_matrices: Given = None) -> Result:
 @shape_rule("jax.scipy.linalg", "solve solve_triangular")
 def solve(call: Call, a: Given, b: Given, *, lower: Given = None, assume_a: Given = None) -> Aval:
     (batch, size), right = _squares(call, a), call.aval(b)
-    if not right.rank or batch.rank != 0 or right.rank > 2:
+    if not right.rank or batch.rank is None:
         return ANY_AVAL
-    if sizes.cannot_broadcast(size, right.sizes[0]):
-        problem = f"cannot solve {call.aval(a)} for {right}: {against(size, right.sizes[0])} rows"
-        raise Refusal(EITHER_ERROR, problem, (size, right.sizes[0]))
+    # SciPy, and older releases, read some batches as stacks of vectors.
+    is_batched = batch.rank > 0 or right.rank > 2
+    if is_batched and (right.rank <= batch.rank + 1 or not call.name.startswith(_LINALG)):
+        return ANY_AVAL
+    rows, *columns = right.sizes[-2:]
+    if sizes.cannot_broadcast(size, rows):
+        problem = f"cannot solve {call.aval(a)} for {right}: {against(size, rows)} rows"
+        raise Refusal(EITHER_ERROR, problem, (size, rows))
+    leading = shapes.broadcast(batch, right.with_shape(right.sizes[:-2]))
     dtype = batch.dtype if batch.dtype == right.dtype else ""
-    return replaced(right, 0, sizes.stretched(size, right.sizes[0])).with_dtype(dtype)
+    return behind(leading, (sizes.stretched(size, rows), *columns)).with_dtype(dtype)
 
 
 def _transformed(call: Call, aval: Aval) -> Aval:

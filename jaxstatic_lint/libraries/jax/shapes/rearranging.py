@@ -10,6 +10,7 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     axis_of,
     blurred,
     flattened,
+    integer,
     integers,
     need_axes,
     replaced,
@@ -168,7 +169,13 @@ def roll(call: Call, a: Given, shift: Given, axis: Given = None) -> Aval:
 
 @shape_rule("jax.numpy", "fliplr flipud copy")
 def same(call: Call, a: Given) -> Aval:
-    return call.aval(a)
+    return need_axes(call.aval(a), {"fliplr": 2, "flipud": 1}.get(call.short, 0))
+
+
+@shape_rule("jax.numpy", "rot90")
+def rotate(call: Call, m: Given, k: Given = None) -> Aval:
+    aval, turns = need_axes(call.aval(m), 2), integer(k, 1)
+    return blurred(aval) if turns is None else swap(call, m, sizes.ZERO, ONE) if turns % 2 else aval
 
 
 def lifted(aval: Aval, rank: int) -> Aval:
@@ -180,6 +187,14 @@ def lifted(aval: Aval, rank: int) -> Aval:
 @shape_rule("jax.numpy", "atleast_1d atleast_2d")
 def at_least(call: Call, x: Given) -> Aval:
     return lifted(call.aval(x), int(call.short[-2]))
+
+
+@shape_rule("jax.numpy", "atleast_3d")
+def at_least_three(call: Call, x: Given) -> Aval:
+    aval = call.aval(x)
+    if aval.is_open:
+        return aval if len(aval.sizes) > 2 else need_axes(aval.without_shape(), 3)
+    return aval.with_shape((*lifted(aval, 2).sizes, ONE)) if len(aval.sizes) < 3 else aval
 
 
 @shape_rule("jax.numpy", "tile")

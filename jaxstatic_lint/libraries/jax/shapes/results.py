@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from jaxstatic_lint.engine import Args, Seq, Value, kind_of, words
+from jaxstatic_lint.engine import Args, Value, kind_of, words
 from jaxstatic_lint.libraries.jax.shapes import (  # noqa: F401
     contraction,
     creation,
@@ -18,11 +18,11 @@ from jaxstatic_lint.libraries.jax.shapes import (  # noqa: F401
     statistics,
 )
 from jaxstatic_lint.libraries.jax.shapes.call import RULES, Call, Result, apply
+from jaxstatic_lint.libraries.jax.shapes.lists import is_given_list
 from jaxstatic_lint.tracing import mismatches
 from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.table import FAMILIES
 
 _METHODS = ("jax.Array", "numpy.ndarray")
 #: NumPy's function of the same name means something else, or takes other arguments.
@@ -46,7 +46,7 @@ def result_of(vm: Machine, name: str, args: Args) -> Result | None:
     """None if no rule covers the call, or if it is refused: that is reported here."""
     function, given = _as_function(vm, name, args)
     is_numpy = name.startswith("numpy.")
-    if name == function and _is_given_list(vm, name, args):
+    if name == function and is_given_list(vm, name, args):
         return None
     if function not in RULES:
         return None
@@ -57,15 +57,6 @@ def result_of(vm: Machine, name: str, args: Args) -> Result | None:
             refusal.raises = " ".join(dict.fromkeys((refusal.raises + _NUMPY_ERRORS).split()))
         mismatches.report(vm, args.node, name.replace("numpy.ndarray", ""), refusal)
         return None
-
-
-def _is_given_list(vm: Machine, name: str, args: Args) -> bool:
-    for slot in FAMILIES.get(name, {}).get("arrays_only", ()):
-        value = args.positional[slot] if slot < len(args.positional) else None
-        if type(value) is Seq and value.kind in ("list", "tuple"):
-            mismatches.not_an_array(vm, args.node_of(slot), name, value, args.node_of(slot) is not args.node)
-            return True
-    return False
 
 
 def each_result(vm: Machine, array: Array, avals: Sequence[Aval]) -> Value:

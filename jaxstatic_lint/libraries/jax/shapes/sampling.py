@@ -38,6 +38,12 @@ def _one_key(call: Call, key: Given) -> Aval:
     return KEY if aval.kind == "key" else aval if aval.dtype == "uint32" and aval.rank == 1 else ANY_AVAL
 
 
+def _need_floats(aval: Aval, what: str) -> None:
+    if aval.kind in ("int", "bool"):
+        advice = "convert with `.astype(float)`, or write a number with a point"
+        raise DtypeRefusal(EITHER_ERROR, f"takes floats as {what}, not {aval}", advice=advice)
+
+
 @shape_rule(_RANDOM, "key PRNGKey")
 def new_key(call: Call, seed: Given) -> Aval:
     aval = call.aval(seed)
@@ -97,6 +103,7 @@ def randint(call: Call, key: Given, shape: Given, minval: Given, maxval: Given, 
 
 @shape_rule(_RANDOM, "bernoulli")
 def bernoulli(call: Call, key: Given, p: Given = None, shape: Given = None) -> Aval:
+    _need_floats(call.aval(p), "probabilities")
     return _drawn(call, key, shape, p).with_dtype("bool", False)
 
 
@@ -116,6 +123,7 @@ def of_two_parameters(
 def categorical(call: Call, key: Given, logits: Given, axis: Given = None, shape: Given = None) -> Aval:
     _one_key(call, key)
     aval = call.aval(logits)
+    _need_floats(aval, "logits")
     rest = replaced(aval, axis_of(aval, axis, -1, "ValueError IndexError"))
     return (call.shape(shape) if shape else rest).with_dtype("int32" if call.is_x64 is False else "int")
 

@@ -17,7 +17,8 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     shape_rule,
     shaped,
 )
-from jaxstatic_lint.libraries.jax.shapes.elementwise import AXIS_ERRORS, reduced
+from jaxstatic_lint.libraries.jax.shapes.elementwise import reduced
+from jaxstatic_lint.libraries.jax.shapes.rearranging import AXIS_ERRORS
 from jaxstatic_lint.tracing import shapes, sizes
 from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
 from jaxstatic_lint.tracing.mismatches import Refusal
@@ -73,12 +74,20 @@ def average(
 
 
 @shape_rule("jax.numpy", "diff")
-def differences(call: Call, a: Given, n: Given = None, axis: Given = None) -> Aval:
+def differences(
+    call: Call, a: Given, n: Given = None, axis: Given = None, prepend: Given = None, append: Given = None
+) -> Aval:
     aval, order = call.aval(a)._replace(is_weak=None), integer(n, 1)
     if not order or order < 0:
         return aval.without_shape()
     index = axis_of(aval, axis, -1, AXIS_ERRORS)
-    return replaced(aval, index, SIZE if index is None else sizes.shortened(aval.sizes[index], order))
+    ends = [call.aval(end) for end in (prepend, append) if end]
+    if ends and (aval.kind != "float" or not all(end.is_weak and end.kind != "complex" for end in ends)):
+        aval = aval.with_dtype("")
+    if index is None or any(end.rank not in (0, aval.rank) or end.is_open for end in ends):
+        return replaced(aval, index, SIZE)
+    length = sizes.total(part.sizes[index] if part.sizes else sizes.ONE for part in (aval, *ends))
+    return replaced(aval, index, sizes.shortened(length if ends else aval.sizes[index], order))
 
 
 @shape_rule("jax.numpy", "gradient")
