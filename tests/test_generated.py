@@ -1,14 +1,15 @@
 """A slice of the generated programs, with JAX as the oracle. `python -m benchmarks.generated` runs 5,000."""
 
-from itertools import islice
+from itertools import chain, islice
 
 import pytest
 
 from benchmarks.generated import causes
-from benchmarks.generated.oracle import Oracle
+from benchmarks.generated.__main__ import LEAST_CAUGHT
+from benchmarks.generated.oracle import Job, Oracle
 from benchmarks.generated.pieces import all_pieces
-from benchmarks.generated.programs import recipes, render
-from benchmarks.generated.scoring import Verdict, judge, valid_programs
+from benchmarks.generated.programs import PLANS, recipes, render
+from benchmarks.generated.scoring import Verdict, is_valid, judge, labelled, valid_programs
 
 COUNT = 300
 
@@ -39,10 +40,11 @@ def test_a_seed_fixes_the_programs():
 
 
 def test_every_piece_is_drawn_and_gives_valid_python():
-    unseen = set(all_pieces())
-    for recipe in islice(recipes(0), 20_000):
-        if unseen.intersection(recipe):
-            unseen -= set(recipe)
+    unseen = {str(piece) for piece in all_pieces() if piece.role != "measure"}
+    streams = zip(*(recipes(0, subject) for subject in PLANS), strict=True)
+    for recipe in islice(chain.from_iterable(streams), 80_000):
+        if unseen.intersection(map(str, recipe)):
+            unseen -= set(map(str, recipe))
             for name, text in render(recipe).items():
                 compile(text, name, "exec")
         if not unseen:
@@ -65,14 +67,26 @@ def test_nearly_every_raising_program_is_caught(trials, oracle):
     assert caught >= 0.98 * len(verdicts), explain(trials, Verdict.MISSED, oracle)
 
 
+@pytest.mark.parametrize(("subject", "count"), [("arrays", 50), ("data", 20), ("contracts", 60)])
+def test_shapes_and_contracts_are_judged_as_jax_does(oracle, subject, count):
+    trials = judge(labelled(list(islice(recipes(0, subject), count)), oracle))
+    verdicts = [trial.verdict for trial in trials]
+    for verdict in (Verdict.FALSE_ALARM, Verdict.CRASH):
+        assert verdict not in verdicts, explain(trials, verdict, oracle)
+    raising = count - verdicts.count(Verdict.QUIET)
+    assert count / 5 < raising < count * 4 / 5
+    caught = verdicts.count(Verdict.CAUGHT) + verdicts.count(Verdict.WRONG_CLASS)
+    assert caught >= LEAST_CAUGHT[subject] * raising, explain(trials, Verdict.MISSED, oracle)
+
+
 def test_labels_come_from_jax_and_are_kept(tmp_path, monkeypatch):
     faulty = recipe_of("origin:python-int transform:jit-in-library use:zeros")
     correct = recipe_of("origin:python-int transform:static-argnums use:zeros")
-    programs = [render(faulty), render(correct), {"main.py": "[].item()\n"}]
+    programs = [Job(files, True) for files in (render(faulty), render(correct), {"main.py": "[].item()\n"})]
     raising, running, invalid = labels = Oracle(tmp_path / "labels").labels(programs)
-    assert (raising.classes[0], raising.is_valid, len(raising.lines)) == ("TypeError", True, 2)
+    assert (raising.classes[0], is_valid(faulty, raising), len(raising.lines)) == ("TypeError", True, 2)
     assert not running.raised
-    assert not invalid.is_valid
+    assert not is_valid(faulty, invalid)
 
     monkeypatch.delattr("subprocess.run")
     assert Oracle(tmp_path / "labels").labels(programs) == labels

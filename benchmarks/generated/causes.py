@@ -6,26 +6,29 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from benchmarks.generated.oracle import Oracle
-from benchmarks.generated.pieces import Piece
 from benchmarks.generated.programs import render, simpler
-from benchmarks.generated.scoring import Trial, Verdict, judge, place
+from benchmarks.generated.scoring import Trial, Verdict, is_valid, judge, labelled, place
 
 EXAMPLES_PER_CAUSE = 3
 # Added to a piece's uses, so that one failure in one use does not outrank twenty in thirty.
 DOUBT = 8
 
 
-def group(trials: Sequence[Trial], verdict: Verdict) -> dict[Piece, list[Trial]]:
+def _pieces(trial: Trial) -> list[str]:
+    return [str(piece) for piece in trial.recipe]
+
+
+def group(trials: Sequence[Trial], verdict: Verdict) -> dict[str, list[Trial]]:
     """The largest group comes first, and within a group the shortest recipe."""
     left = [trial for trial in trials if trial.verdict == verdict]
     outcomes = {trial.label.raised for trial in left}
-    uses = Counter(piece for trial in trials if trial.label.raised in outcomes for piece in trial.recipe)
+    uses = Counter(piece for trial in trials if trial.label.raised in outcomes for piece in _pieces(trial))
     groups = {}
     while left:
-        failures = Counter(piece for trial in left for piece in trial.recipe)
+        failures = Counter(piece for trial in left for piece in _pieces(trial))
         _, blamed = max(((n / (uses[p] + DOUBT), p) for p, n in failures.items()), key=lambda pair: pair[0])
-        groups[blamed] = sorted((t for t in left if blamed in t.recipe), key=lambda t: len(t.recipe))
-        left = [trial for trial in left if blamed not in trial.recipe]
+        groups[blamed] = sorted((t for t in left if blamed in _pieces(t)), key=lambda t: len(t.recipe))
+        left = [trial for trial in left if blamed not in _pieces(trial)]
     return dict(sorted(groups.items(), key=lambda item: -len(item[1])))
 
 
@@ -33,8 +36,8 @@ def shrink(trials: list[Trial], oracle: Oracle) -> list[Trial]:
     """Drop pieces for as long as the verdict stays. All go in step, because starting JAX is slow."""
     while True:
         shorter = [recipe for trial in trials for recipe in simpler(trial.recipe)]
-        labelled = zip(shorter, oracle.labels([render(recipe) for recipe in shorter]), strict=True)
-        judged = {t.recipe: t for t in judge({recipe: label for recipe, label in labelled if label.is_valid})}
+        valid = {r: label for r, label in labelled(shorter, oracle).items() if is_valid(r, label)}
+        judged = {trial.recipe: trial for trial in judge(valid)}
         smaller = []
         for trial in trials:
             candidates = (judged[recipe] for recipe in simpler(trial.recipe) if recipe in judged)
@@ -45,7 +48,7 @@ def shrink(trials: list[Trial], oracle: Oracle) -> list[Trial]:
 
 
 def _describe(trial: Trial, *, with_source: bool) -> Iterator[str]:
-    yield "- " + " > ".join(piece.name for piece in trial.recipe)
+    yield "- " + " > ".join(p.name + f"({'; '.join(p.choices)})" * bool(p.choices) for p in trial.recipe)
     yield f"  JAX: {trial.label}"
     for error in trial.errors:
         yield f"  we:  {error.code} at {place(error.span)} ({', '.join(error.raises)}): {error.message}"

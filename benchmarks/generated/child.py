@@ -1,4 +1,4 @@
-"""Runs programs on JAX: one JSON program a line on stdin, one JSON outcome a line on stdout."""
+"""Runs programs on JAX: a JSON `[program, must_run]` a line on stdin, a JSON outcome a line on stdout."""
 
 from __future__ import annotations
 
@@ -37,13 +37,21 @@ def _describe(error: BaseException, folder: Path) -> dict[str, Any]:
     return {"classes": classes, "message": str(error)[:600], "lines": sorted(lines)}
 
 
-def run(program: Program, folder: Path) -> dict[str, Any]:
+def run(program: Program, must_run: bool, folder: Path) -> dict[str, Any]:
+    def execute() -> None:
+        out = runpy.run_path(str(folder / MAIN))["out"]
+        if must_run:
+            jax.block_until_ready(out)
+            jax.effects_barrier()
+
     write(program, folder)
     sys.path.insert(0, str(folder))
     try:
         with contextlib.redirect_stdout(io.StringIO()):
-            jax.block_until_ready(runpy.run_path(str(folder / MAIN))["out"])
-            jax.effects_barrier()
+            if must_run:
+                execute()
+            else:
+                jax.eval_shape(execute)
     except Exception as error:
         return _describe(error, folder)
     finally:
@@ -55,13 +63,15 @@ def run(program: Program, folder: Path) -> dict[str, Any]:
 def main() -> None:
     warnings.simplefilter("ignore")
     jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", 2)
     jax.config.update("jax_traceback_filtering", "off")
     # A callback that calls JAX can deadlock an asynchronous dispatch.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     with tempfile.TemporaryDirectory() as scratch:
         for index, line in enumerate(sys.stdin):
             faulthandler.dump_traceback_later(SECONDS_PER_PROGRAM, exit=True)
-            print(json.dumps(run(json.loads(line), Path(scratch, str(index)))), flush=True)
+            program, must_run = json.loads(line)
+            print(json.dumps(run(program, must_run, Path(scratch, str(index)))), flush=True)
 
 
 if __name__ == "__main__":

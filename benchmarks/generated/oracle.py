@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.generated.programs import Program
 
@@ -23,6 +24,11 @@ _TRACING_MESSAGE = re.compile(
     r"[Tt]racer|[Tt]raced|[Cc]oncrete|hashable|static|immutable|abstract array|valid JAX type"
     r"|captures constants|Reverse-mode|\bRefs?\b|AbstractRef"
 )
+
+
+class Job(NamedTuple):
+    program: Program
+    must_run: bool
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,8 @@ class Label:
         return bool(self.classes)
 
     @property
-    def is_valid(self) -> bool:
-        """False if the pieces do not fit, as when `.item()` meets a list: tracing is not to blame."""
-        is_tracing = _TRACING_CLASSES.intersection(self.classes) or _TRACING_MESSAGE.search(self.message)
-        return not self.raised or bool(is_tracing)
+    def blames_tracing(self) -> bool:
+        return bool(_TRACING_CLASSES.intersection(self.classes) or _TRACING_MESSAGE.search(self.message))
 
     def __str__(self) -> str:
         if not self.raised:
@@ -59,31 +63,29 @@ class Oracle:
                 key, outcome = json.loads(line)
                 self._labels[key] = Label(**outcome)
 
-    def labels(self, programs: Sequence[Program]) -> list[Label]:
-        keys = [hashlib.sha256(json.dumps([self._versions, p]).encode()).hexdigest() for p in programs]
-        missing = [
-            item for item in dict(zip(keys, programs, strict=True)).items() if item[0] not in self._labels
-        ]
+    def labels(self, jobs: Sequence[Job]) -> list[Label]:
+        keys = [hashlib.sha256(json.dumps([self._versions, job]).encode()).hexdigest() for job in jobs]
+        missing = [item for item in dict(zip(keys, jobs, strict=True)).items() if item[0] not in self._labels]
         for start in range(0, len(missing), BATCH):
             if len(missing) > BATCH:
                 print(f"running programs on JAX: {start} of {len(missing)}", file=sys.stderr)
             self._run(dict(missing[start : start + BATCH]))
         return [self._labels[key] for key in keys]
 
-    def _run(self, programs: dict[str, Program]) -> None:
+    def _run(self, jobs: dict[str, Job]) -> None:
         done = subprocess.run(
             [sys.executable, "-m", "benchmarks.generated.child"],
-            input="".join(f"{json.dumps(program)}\n" for program in programs.values()),
+            input="".join(f"{json.dumps(job)}\n" for job in jobs.values()),
             cwd=ROOT,
             capture_output=True,
             text=True,
         )
-        outcomes = dict(zip(programs, map(json.loads, done.stdout.splitlines()), strict=False))
+        outcomes = dict(zip(jobs, map(json.loads, done.stdout.splitlines()), strict=False))
         self._labels |= {key: Label(**outcome) for key, outcome in outcomes.items()}
         if self._cache:
             self._cache.parent.mkdir(parents=True, exist_ok=True)
             with self._cache.open("a", encoding="utf-8") as file:
                 file.writelines(f"{json.dumps(item)}\n" for item in outcomes.items())
-        if len(outcomes) < len(programs):
-            culprit = "\n".join(list(programs.values())[len(outcomes)].values())
+        if len(outcomes) < len(jobs):
+            culprit = "\n".join(list(jobs.values())[len(outcomes)].program.values())
             raise RuntimeError(f"JAX's process died on this program:\n{culprit}\n{done.stderr[-2000:]}")

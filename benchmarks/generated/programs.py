@@ -15,19 +15,40 @@ Recipe = tuple[Piece, ...]
 Program = dict[str, str]
 
 MAIN, LIBRARY = "main.py", "helpers.py"
-# The roles in order, each with the chance that a program has it.
-PLAN = (
-    ("origin", 1.0),
-    ("carrier", 0.2),
-    ("transform", 1.0),
-    ("carrier", 0.7),
-    ("carrier", 0.35),
-    ("transform", 0.3),
-    ("carrier", 0.3),
-    ("transform", 0.05),
-    ("guard", 0.12),
-    ("use", 1.0),
+_CHAIN = (
+    ("operation", 0.3),
+    ("wrapper", 1.0),
+    ("operation", 1.0),
+    ("operation", 0.6),
+    ("wrapper", 0.25),
+    ("operation", 0.4),
+    ("probe", 1.0),
 )
+# For each subject, the roles in order, each with the chance that a program has it.
+PLANS = {
+    "tracing": (
+        ("origin", 1.0),
+        ("carrier", 0.2),
+        ("transform", 1.0),
+        ("carrier", 0.7),
+        ("carrier", 0.35),
+        ("transform", 0.3),
+        ("carrier", 0.3),
+        ("transform", 0.05),
+        ("guard", 0.12),
+        ("use", 1.0),
+    ),
+    "arrays": (("array", 1.0), *_CHAIN),
+    "data": (("data", 1.0), *_CHAIN),
+    "contracts": (
+        ("tree", 1.0),
+        ("contract", 1.0),
+        ("change", 0.6),
+        ("contract", 0.3),
+        ("change", 0.3),
+        ("result", 1.0),
+    ),
+}
 _MODULES = "collections contextlib copy dataclasses functools math operator types typing chex jax helpers"
 IMPORTS = {
     **{name: f"import {name}" for name in _MODULES.split()},
@@ -40,24 +61,34 @@ IMPORTS = {
     "partial": "from functools import partial",
     "lax": "from jax import lax",
     "pl": "from jax.experimental import pallas as pl",
+    "P": "from jax.sharding import PartitionSpec as P",
     "NamedTuple": "from typing import NamedTuple",
 }
 
 
-def recipes(seed: int) -> Iterator[Recipe]:
+def recipes(seed: int, subject: str = "tracing") -> Iterator[Recipe]:
     """An endless stream without repeats."""
     chance = random.Random(seed)
     seen = set()
     for _ in count():
         recipe: list[Piece] = []
         kind = None
-        for role in (role for role, odds in PLAN if chance.random() < odds):
+        for role in (role for role, odds in PLANS[subject] if chance.random() < odds):
             fitting = [p for p in all_pieces() if p.role == role and (kind is None or kind in p.takes)]
-            recipe += chance.choices(fitting, [piece.weight for piece in fitting])
+            recipe.append(chance.choices(fitting, [piece.weight for piece in fitting])[0].drawn(chance))
             kind = recipe[-1].gives or kind
         if tuple(recipe) not in seen:
             seen.add(tuple(recipe))
             yield tuple(recipe)
+
+
+def is_about_tracing(recipe: Recipe) -> bool:
+    return recipe[0].role == "origin"
+
+
+def must_run(recipe: Recipe) -> bool:
+    """Otherwise JAX raises the same if the whole program is only traced, which needs no compiling."""
+    return is_about_tracing(recipe) or any("run" in piece.sections for piece in recipe)
 
 
 def simpler(recipe: Recipe) -> Iterator[Recipe]:
@@ -86,6 +117,7 @@ class _Writer:
         piece = self.recipe[index]
         outgoing = f"v{index}" if piece.mentions("b") else incoming
         prefixes = {"lib": "helpers." * (file == MAIN), "here": "helpers." * (file == LIBRARY)}
+        names = {"a": incoming, "b": outgoing, "k": index, "shape": piece.shape, "dtype": piece.dtype}
 
         def expand(section: str, within: str) -> list[str]:
             lines = []
@@ -95,7 +127,7 @@ class _Writer:
                     body = self.code(index + 1, outgoing, within) + ["return out"] * (rest == "return")
                     lines += [indent + inner for inner in body]
                 else:
-                    lines.append(Template(line).substitute(prefixes, a=incoming, b=outgoing, k=index))
+                    lines.append(Template(line).substitute(prefixes | names))
             return lines
 
         for section, within in (("lib", LIBRARY), ("top", file)):
