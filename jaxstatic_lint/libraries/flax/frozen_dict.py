@@ -19,8 +19,8 @@ from jaxstatic_lint.engine import (
     operators,
     under,
 )
-from jaxstatic_lint.libraries.flax.classes import Body, library_class, option, reject
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_classes import Body, library_class, option, reject
 from jaxstatic_lint.tracing.pytrees import Registration
 
 _HOMES = "flax.core flax.core.frozen_dict"

@@ -22,12 +22,12 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.flax.classes import DEFAULT, Parameters, option, reject, text_of
 from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
 from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import DEFAULT, Parameters, option, reject, text_of
 from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal, report
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.sizes import Size, number

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from jaxstatic_lint.engine import NONE, SIZE, SOME_INT, UNKNOWN, Args, Const, Instance, Seq, Value
 from jaxstatic_lint.libraries.flax.axes import Mapping
-from jaxstatic_lint.libraries.flax.classes import option, setting
 from jaxstatic_lint.libraries.flax.layer_shapes import first_given, name_of
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import option, setting
 from jaxstatic_lint.tracing.operands import aval_of
 
 

@@ -24,11 +24,11 @@ from jaxstatic_lint.engine import (
     operators,
     records,
 )
-from jaxstatic_lint.libraries.flax.classes import reject
 from jaxstatic_lint.libraries.optax.optimisers import apply_updates
 from jaxstatic_lint.tracing.annotations import LIBRARY_CLASSES
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, as_struct, family
+from jaxstatic_lint.tracing.library_classes import reject
 
 TRAIN_STATE = "flax.training.train_state.TrainState"
 

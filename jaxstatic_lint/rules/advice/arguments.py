@@ -48,12 +48,17 @@ def for_untraceable(event: ArgumentEvent) -> Remedy:
     if unhashable := unhashable_part(leaf):
         if type(leaf) is not Seq and unhashable[0] is not leaf:
             return Remedy(f"register its class {_AS_PYTREE}", [])
-        frozen = "a frozenset" if type(leaf) is Seq else "a frozen dataclass"
+        frozen = "a frozenset" if type(leaf) is Seq else _frozen_form(leaf)
         return Remedy(f"make it {frozen}, and mark {name} static", [])
     is_misplaced = is_handle(leaf, "device") and is_iterated(trace.function, event.parameter)
     if is_misplaced or (is_used_as_array(trace.function, event.parameter) and type(leaf) is not Instance):
         return Remedy(f"pass an array: the function uses {name} as one", [])
     return mark(trace, {slot: event.parameter})
+
+
+def _frozen_form(value: Value) -> str:
+    is_config_dict = type(value) is Instance and value.cls.family == "settings"
+    return "a `FrozenConfigDict`" if is_config_dict else "a frozen dataclass"
 
 
 def _is_all_known(value: Value) -> bool:
@@ -134,6 +139,8 @@ def _for_instance(instance: Instance, name: str) -> Remedy:
     cls = instance.cls
     if holds_arrays(instance):
         return Remedy(f"register `{cls.name}` as a pytree, and remove {name} from the static arguments", [])
+    if cls.node is None:
+        return Remedy(f"pass {_frozen_form(instance)} instead", [])
     if cls.record is None or cls.find("__eq__"):
         return Remedy(f"give `{cls.name}` a `__hash__` of what its `__eq__` compares", [])
     advice = f"make `{cls.name}` hashable with `@dataclass(frozen=True)`"

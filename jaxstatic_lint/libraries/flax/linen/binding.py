@@ -23,11 +23,11 @@ from jaxstatic_lint.engine import (
     Seq,
     Value,
 )
-from jaxstatic_lint.libraries.flax.classes import option, reject, text_of
 from jaxstatic_lint.libraries.flax.linen.scopes import BINDING, OPEN, Binding, Moment, binding_of
 from jaxstatic_lint.tracing.annotations import marked_as_loose
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import option, reject, text_of
 from jaxstatic_lint.tracing.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.transformed import Transformed
 

@@ -20,16 +20,6 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.libraries.flax import layer_shapes
-from jaxstatic_lint.libraries.flax.classes import (
-    DEFAULT,
-    Body,
-    Parameters,
-    library_class,
-    option,
-    reject,
-    setting,
-    text_of,
-)
 from jaxstatic_lint.libraries.flax.layer_shapes import checked, name_of, output, size_option
 from jaxstatic_lint.libraries.flax.linen import binding
 from jaxstatic_lint.libraries.flax.linen.modules import LINEN, MODULES, variable_value
@@ -43,6 +33,16 @@ from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import family
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import (
+    DEFAULT,
+    Body,
+    Parameters,
+    library_class,
+    option,
+    reject,
+    setting,
+    text_of,
+)
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.sizes import Size
 

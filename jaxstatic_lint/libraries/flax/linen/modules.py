@@ -32,14 +32,6 @@ from jaxstatic_lint.engine import (
     under,
     words,
 )
-from jaxstatic_lint.libraries.flax.classes import (
-    Body,
-    add_library_bases,
-    is_real_run,
-    reject,
-    setting,
-    text_of,
-)
 from jaxstatic_lint.libraries.flax.frozen_dict import as_dict
 from jaxstatic_lint.libraries.flax.linen import binding
 from jaxstatic_lint.libraries.flax.linen.scopes import (
@@ -59,6 +51,14 @@ from jaxstatic_lint.tracing.aval import ANY_AVAL
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, family
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import (
+    Body,
+    add_library_bases,
+    is_real_run,
+    reject,
+    setting,
+    text_of,
+)
 from jaxstatic_lint.tracing.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.transformed import Transformed
 

@@ -28,7 +28,6 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.libraries.flax.axes import Mapping
-from jaxstatic_lint.libraries.flax.classes import CLASSES, Method, Parameters, is_real_run, reject
 from jaxstatic_lint.libraries.flax.linen import binding
 from jaxstatic_lint.libraries.flax.linen.modules import LINEN
 from jaxstatic_lint.libraries.flax.linen.scopes import OPEN, Filter, Lift, any_of, binding_of, filter_of
@@ -37,6 +36,7 @@ from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.carries import Carry
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import CLASSES, Method, Parameters, is_real_run, reject
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
 
 _HOMES = f"{LINEN} {LINEN}.transforms"

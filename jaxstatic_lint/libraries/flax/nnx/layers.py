@@ -8,15 +8,6 @@ from functools import partial
 
 from jaxstatic_lint.engine import NONE, SIZE, UNKNOWN, Args, Const, Instance, Value, get_attribute, kind_of
 from jaxstatic_lint.libraries.flax import layer_shapes
-from jaxstatic_lint.libraries.flax.classes import (
-    Body,
-    Parameters,
-    is_real_run,
-    option,
-    reject,
-    setting,
-    text_of,
-)
 from jaxstatic_lint.libraries.flax.layer_shapes import checked, first_given, name_of, output, size_option
 from jaxstatic_lint.libraries.flax.nnx import graph, rngs
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class, set_attributes
@@ -28,6 +19,15 @@ from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import (
+    Body,
+    Parameters,
+    is_real_run,
+    option,
+    reject,
+    setting,
+    text_of,
+)
 from jaxstatic_lint.tracing.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.sizes import Size

@@ -29,7 +29,11 @@ from jaxstatic_lint.engine import (
     set_item,
     under,
 )
-from jaxstatic_lint.libraries.flax.classes import (
+from jaxstatic_lint.libraries.flax.nnx import graph
+from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, has_own_defaults, require_own_trace
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.frameworks import Family, family
+from jaxstatic_lint.tracing.library_classes import (
     CLASSES,
     Body,
     add_library_bases,
@@ -37,10 +41,6 @@ from jaxstatic_lint.libraries.flax.classes import (
     library_class,
     reject,
 )
-from jaxstatic_lint.libraries.flax.nnx import graph
-from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, has_own_defaults, require_own_trace
-from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.frameworks import Family, family
 from jaxstatic_lint.tracing.pytrees import register
 from jaxstatic_lint.tracing.registry import ALIASES, answers_for
 

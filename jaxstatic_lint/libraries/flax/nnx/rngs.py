@@ -20,7 +20,6 @@ from jaxstatic_lint.engine import (
     under,
     words,
 )
-from jaxstatic_lint.libraries.flax.classes import is_real_run, option, text_of
 from jaxstatic_lint.libraries.flax.layer_shapes import computed
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class
@@ -31,6 +30,7 @@ from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import is_real_run, option, text_of
 from jaxstatic_lint.tracing.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.table import FUNCTIONS
 

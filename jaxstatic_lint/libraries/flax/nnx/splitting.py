@@ -23,13 +23,13 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.libraries.flax.classes import is_real_run, library_class, option, reject, setting
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.variables import KINDS, NNX, Variable
 from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import Handle, carries
 from jaxstatic_lint.tracing.hashing import unhashable_part
+from jaxstatic_lint.tracing.library_classes import is_real_run, library_class, option, reject, setting
 from jaxstatic_lint.tracing.pytrees import Holder, Registration
 
 carries("not", "filter", f"{NNX}.Not")

@@ -6,13 +6,13 @@ import ast
 from functools import partial
 
 from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Const, Entries, Instance, Value, get_attribute, under
-from jaxstatic_lint.libraries.flax.classes import is_real_run, option, reject, text_of
 from jaxstatic_lint.libraries.flax.layer_shapes import computed
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, new_variable
 from jaxstatic_lint.tracing.aval import SCALAR
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_classes import is_real_run, option, reject, text_of
 
 
 def _scalar(vm: Machine, node: ast.AST, kind: str, dtype: str) -> Variable:

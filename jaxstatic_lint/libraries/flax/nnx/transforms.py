@@ -22,7 +22,6 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.libraries.flax.axes import Mapping, unknown_data
-from jaxstatic_lint.libraries.flax.classes import is_real_run, reject
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, foreign_trace, has_own_defaults
 from jaxstatic_lint.libraries.jax import keys
@@ -35,6 +34,7 @@ from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.carries import Carry
 from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.library_classes import is_real_run, reject
 from jaxstatic_lint.tracing.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.pytrees import Holder
 from jaxstatic_lint.tracing.transformed import Transformed, transform

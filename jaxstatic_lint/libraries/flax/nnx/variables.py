@@ -33,7 +33,6 @@ from jaxstatic_lint.engine import (
     operators,
     under,
 )
-from jaxstatic_lint.libraries.flax.classes import is_real_run, reject
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing import events
@@ -41,6 +40,7 @@ from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, family
+from jaxstatic_lint.tracing.library_classes import is_real_run, reject
 from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.pytrees import Holder
 
