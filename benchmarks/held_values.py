@@ -35,7 +35,7 @@ class Held(NamedTuple):
 
 
 def held(value: Any) -> Held:
-    if type(value).__module__.startswith("flax.nnx") and hasattr(type(value), "get_value"):
+    if isinstance(value, getattr(sys.modules.get("flax.nnx"), "Variable", ())):
         value = value.get_value()
     if not isinstance(value, jax.Array | np.ndarray | np.generic):
         parts = value if type(value) is tuple else (value,)

@@ -159,8 +159,8 @@ class Analyser:
         events = explorer.run()
         events += self._removed_uses(vm.root.source, events, uses)
         findings = findings_of(events, vm.root.source, Surroundings(vm.notes.given_arrays, events))
-        recorders = (self._recorders[machine] for machine in (module.vm, vm) if self._record_facts)
-        facts = dict.fromkeys(fact for recorder in recorders for fact in recorder.facts())
+        recorded = (module.vm, vm) if self._record_facts else ()
+        facts = dict.fromkeys(fact for run in recorded for fact in self._recorders[run].facts(run.gaps))
         spent = [gap for gap in (*module.vm.gaps, *vm.gaps) if gap.reason in ("budget", "depth")]
         firsts = {gap.entry: gap.site for gap in reversed(spent)}
         notes = dict.fromkeys(_budget_note(site.source.span(site.node)) for site in reversed(firsts.values()))

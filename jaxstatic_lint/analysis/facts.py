@@ -12,12 +12,16 @@ from jaxstatic_lint.engine import (
     Const,
     Dict,
     EnumMember,
+    Function,
+    Gap,
     Instance,
     Seq,
     Static,
     Union,
     Unknown,
     Value,
+    names,
+    static,
 )
 from jaxstatic_lint.findings import Fact, Position, Span, State
 from jaxstatic_lint.libraries.jax.jit import Jit
@@ -33,6 +37,7 @@ from jaxstatic_lint.tracing.refs import Ref
 _MOST_FACTS = 16
 _PLAIN = (Const, Static, EnumMember)
 _DATA = (Array, Unknown, Ref, Seq, Dict, Instance, Union, *_PLAIN)
+_LIMITS = ("budget", "depth", "recursion")
 _PLACES = (ast.Name, ast.arg, ast.Attribute)
 
 _Verdict = tuple[State, str]
@@ -52,11 +57,18 @@ class _Seen(NamedTuple):
     is_assigned: bool
 
 
+class _Place(NamedTuple):
+    source: Source
+    name: str
+    function: Function | None
+    found: dict[_Seen, None]
+
+
 class FactRecorder:
     """It only looks: the findings are the same with it and without."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[ast.AST, bool], tuple[Source, str, dict[_Seen, None]]] = {}
+        self._seen: dict[tuple[ast.AST, bool], _Place] = {}
         #: Static arguments of unknown content, so that their uses are described as their parameter is.
         self._marked: dict[Value, _Verdict] = {}
         self._doubts = Doubts()
@@ -71,14 +83,17 @@ class FactRecorder:
         if source is not vm.root.source and source.is_installed:
             return
         if (node, is_run) not in self._seen:
-            self._seen[node, is_run] = source, name, {}
-        found = self._seen[node, is_run][2]
+            self._seen[node, is_run] = _Place(source, name, vm.frame.function, {})
+        found = self._seen[node, is_run].found
         is_parameter = type(node) is ast.arg and bool(traces) and vm.frame.function is traces[-1].function
         is_stored = type(getattr(node, "ctx", None)) is ast.Store
         is_assigned = is_stored and type(vm.frame.statement) is ast.Assign
         for option in map(unboxed, value.options if type(value) is Union else (value,)):
             if len(found) >= _MOST_FACTS or not isinstance(option, _DATA):
                 continue
+            if option is static("bool") and not _is_argument(vm, node, name):
+                # So the engine describes a comparison of unknown values, which may be arrays.
+                option = UNKNOWN
             if type(option) in (Seq, Dict, Instance):
                 outline = Outline(option)
                 text, (state, reason) = outline.text, self._of_tree(vm, outline)
@@ -98,11 +113,16 @@ class FactRecorder:
             has_shape = isinstance(option, Array) and (option.aval.has_axes or not option.aval.is_open)
             found[_Seen(state, reason, text, doubt, has_shape, is_run, is_parameter, is_assigned)] = None
 
-    def facts(self) -> list[Fact]:
+    def facts(self, gaps: list[Gap]) -> list[Fact]:
         found = []
-        for (node, _), (source, name, all_seen) in self._seen.items():
+        cut_short = {gap.subject for gap in gaps if gap.entry.is_program and gap.reason in _LIMITS}
+        for (node, is_run), (source, name, function, all_seen) in self._seen.items():
             span = _span_of_name(source.span(node), node, name)
             found += [Fact(span, name, *seen) for seen in all_seen]
+            if is_run and all_seen and function is not None and function.qualname in cut_short:
+                doubt = f"other calls of {named(function)} were not followed"
+                is_assigned = found[-1].is_assigned
+                found.append(Fact(span, name, "unknown", "", "", doubt, is_run=True, is_assigned=is_assigned))
         return found
 
     def _doubt(self, vm: Machine, node: ast.AST, name: str, value: Value, is_stored: bool) -> str:
@@ -152,6 +172,12 @@ class FactRecorder:
         if not self._lost.isdisjoint(traces) or (isinstance(last, Context) and traces[0] in last.traces):
             return "unknown", "perhaps traced: it may come from a value that is not known"
         return "concrete", f"not traced by `{shown(traces[-1].name)}`"
+
+
+def _is_argument(vm: Machine, node: ast.AST, name: str) -> bool:
+    function, holder = vm.frame.function, names.holder(vm.frame.scope, name)
+    is_own = function is not None and holder is vm.frame.scope and function.declared.find(name) is not None
+    return is_own and type(node) is not ast.Attribute and not vm.entry.is_program
 
 
 def _is_vague(value: Value) -> bool:

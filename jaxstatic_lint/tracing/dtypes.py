@@ -166,9 +166,10 @@ def _least_bound(one: str, two: str, is_x64: bool | None) -> Typed:
 
 
 def as_in_numpy(promoted: str, operands: list[Typed]) -> str:
-    """NumPy agrees with JAX only where one dtype meets itself, or a Python number of no higher kind."""
+    """NumPy agrees with JAX in float64, and where a dtype meets itself or a number of no higher kind."""
     strong = {dtype for dtype, is_weak in operands if not is_weak}
-    return promoted if strong <= {promoted} else kind(promoted)
+    is_widest = promoted == "float64" and ("float64" in strong or strong == {"int64"})
+    return promoted if strong <= {promoted} or is_widest else kind(promoted)
 
 
 def spelt(dtype: str) -> str:

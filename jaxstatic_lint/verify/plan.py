@@ -53,7 +53,8 @@ def describe_finding(number: int, finding: Finding, sources: Sources) -> dict[st
     """The fields of the child's `Target`."""
     assert finding.witness
     entry = finding.witness.entry
-    steps = [step for step in finding.trace if step.span != finding.last_step]
+    # A library that is watched would count as the user's code, and the error as raised outside the finding.
+    steps = [step for step in finding.trace if step.span != finding.last_step and step.label != "in library"]
     spans = [
         finding.span,
         finding.last_step,

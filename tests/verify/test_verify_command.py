@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -159,6 +160,16 @@ def test_a_terminal_gets_a_progress_bar():
         stderr.flush()
         assert b"] 0/1 files" in shown.read(4096)
     assert done.returncode == 0
+
+
+def test_the_check_reads_the_environment_that_python_names():
+    venv.create("own", symlinks=True)
+    (packages,) = Path("own").glob("lib/python*/site-packages")
+    (packages / "padding.py").write_text("import jax.numpy as jnp\ndef pad(n):\n    return jnp.zeros(n)\n")
+    (packages / "rest.pth").write_text(sysconfig.get_path("purelib"))
+    Program("main.py", "from padding import pad\n@jax.jit\ndef f(n):\n    return pad(n)\nf(2)\n")
+    status, [finding] = as_json("main.py", "--python", "own")
+    assert (status, finding["code"]) == (0, "JXS201")
 
 
 def test_without_jax_it_says_what_to_install():

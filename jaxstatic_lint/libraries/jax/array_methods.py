@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
 
 from jaxstatic_lint.engine import (
     HANDLERS,
+    SIZE,
     UNKNOWN,
     Args,
     Raised,
@@ -20,12 +21,15 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jax.donation import is_given_back
 from jaxstatic_lint.libraries.jax.shapes.results import result_of
 from jaxstatic_lint.libraries.jax.sharding import check_placement
+from jaxstatic_lint.tracing import dtypes, sizes
 from jaxstatic_lint.tracing.arrays import TREE, Array, derive, shape_of
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.aval import ANY_AVAL, VECTOR, Aval
 from jaxstatic_lint.tracing.boundary import as_array
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.handles import Handle
+from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.structure import flatten
 
 
 def _to_python(how: str, vm: Machine, args: Args) -> Value:
@@ -73,8 +77,18 @@ def device_get(vm: Machine, args: Args) -> Value:
 
 @models("jax.flatten_util.ravel_pytree")
 def ravel_pytree(vm: Machine, args: Args) -> Value:
+    tree = flatten(vm, args.at(0), args.node)
+    leaves = [leaf for _, leaf in tree.leaves()]
+    arrays = [leaf for leaf in leaves if isinstance(leaf, Array)]
+    # A lone vector may be handed back as it is, and so not be staged.
+    is_computed = len(arrays) > 1 or any(array.roots or not vm.context.traces for array in arrays)
+    if tree.is_known and is_computed and len(arrays) == len(leaves):
+        avals = [aval_of(vm, array) for array in arrays]
+        count = sizes.total(SIZE if aval.is_open else sizes.product(aval.sizes) for aval in avals)
+        dtype = reduce(dtypes.common, (aval.dtype for aval in avals))
+        return vm.new_tuple(derive(vm, arrays, args.node, "", aval=Aval((count,), False, dtype)), UNKNOWN)
     arrays = [leaf for leaf in leaves_of(vm, args.at(0), args.node) if isinstance(leaf, Array) and leaf.roots]
-    return vm.new_tuple(derive(vm, arrays, args.node, "") if arrays else UNKNOWN, UNKNOWN)
+    return vm.new_tuple(derive(vm, arrays, args.node, "", aval=VECTOR) if arrays else UNKNOWN, UNKNOWN)
 
 
 def like_argument(name: str, vm: Machine, args: Args) -> Value:

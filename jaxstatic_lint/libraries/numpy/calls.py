@@ -67,7 +67,8 @@ _SIZE_POSITIONS = {
 #: Their result has the shape that `size` gives, and this dtype.
 _PLAIN_SAMPLERS = {
     **dict.fromkeys(words("rand randn random standard_normal normal uniform"), "float64"),
-    **dict.fromkeys(words("randint integers"), "int"),
+    "integers": "int64",
+    "randint": "int",
 }
 _ALWAYS_ARRAYS = words("zeros ones empty full array asarray zeros_like ones_like full_like loadtxt")
 _OTHER_ERRORS = (events.ARRAY_ERROR, events.INDEX_ERROR, events.CONCRETE_ERROR, "TypeError")
@@ -166,7 +167,10 @@ def drawn(vm: Machine, sampler: str, args: Args) -> Value:
     if not shape:
         has_axes = kind_of(size) == "int" or bool(as_shape(size))
         return numpy_array(vm.heap.clock, SOME_AXES) if has_axes else UNKNOWN
-    dtype = "" if "dtype" in args.keywords else _PLAIN_SAMPLERS[sampler]
+    has_dtype = "dtype" in args.keywords or (
+        sampler not in ("rand", "randn") and len(args.positional) > _SIZE_POSITIONS[sampler] + 1
+    )
+    dtype = "" if has_dtype else _PLAIN_SAMPLERS[sampler]
     return numpy_array(vm.heap.clock, Aval(shape, False, dtype, False))
 
 
