@@ -117,8 +117,8 @@ def _site(
         marked, signature = transformed.marking.parameters(), transformed.marking.signature
         static = [p.name for p in signature.parameters if p.name in marked] if signature else []
         static += sorted({str(slot) for slot in marked} - set(static))
-    # The branches of one `cond` are one site.
-    is_branching = transformed is None and transform.endswith((".cond", ".switch"))
+    # The branches of one `cond` are one site, as are a loop's test and body.
+    is_branching = transformed is None and transform.endswith((".cond", ".switch", ".while_loop"))
     name = "" if function is None or is_branching else function.name
     return TransformSite(site.source.span(site.node), transform, name, tuple(static), gaps, is_run)
 

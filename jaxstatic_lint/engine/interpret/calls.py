@@ -96,12 +96,14 @@ def _not_followed(vm: Machine, args: Args) -> Value:
 
 def _may_reenter(vm: Machine, function: Function, args: Args) -> bool:
     earlier: list[Frame] = []
-    cannot_exit = is_endless = True
+    cannot_exit = is_endless = is_unchecked = True
     frame: Frame | None = vm.frame
     while frame is not None and len(earlier) < MAX_REENTRIES:
         cannot_exit = cannot_exit and not frame.may_exit and frame.alternative is vm.alternative
         if frame.function is not None and frame.function.node is function.node:
             earlier.append(frame)
+            # What the callers of the outermost one did has no bearing on it.
+            is_unchecked = cannot_exit
             is_endless = (
                 is_endless and cannot_exit and frame.function is function and _alike(frame.args, args)
             )
@@ -111,7 +113,7 @@ def _may_reenter(vm: Machine, function: Function, args: Args) -> bool:
         frame = frame.parent
     # A recursion that nothing decides would otherwise multiply the work at each level.
     is_informative = any(type(value) is Const or isinstance(value, Mutable) for value in args.values())
-    return len(earlier) < (MAX_REENTRIES if is_informative or cannot_exit else 1)
+    return len(earlier) < (MAX_REENTRIES if is_informative or is_unchecked else 1)
 
 
 def _alike(before: Args | None, now: Args) -> bool:

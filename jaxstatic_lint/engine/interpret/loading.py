@@ -25,7 +25,7 @@ from jaxstatic_lint.syntax.source import Source
 
 MAX_NESTED_LOADS = 40
 #: An installed library's top level matters for what it defines, and not for what it computes.
-LIBRARY_STATEMENT_STEPS = 150
+LIBRARY_STATEMENT_STEPS = 600
 
 
 @dataclass(eq=False)

@@ -27,7 +27,7 @@ from jaxstatic_lint.engine.values.base import (
     Value,
     kind_of,
 )
-from jaxstatic_lint.engine.values.containers import CONTENT, Dict, Entries, Many, Seq
+from jaxstatic_lint.engine.values.containers import CONTENT, MAX_ITEMS, Dict, Entries, Many, Seq
 from jaxstatic_lint.engine.values.drift import has_drifted, loosened
 from jaxstatic_lint.engine.values.objects import Scope
 from jaxstatic_lint.engine.values.paths import Raised
@@ -44,7 +44,9 @@ def _shortened(vm: Machine, iterable: Value, node: ast.AST) -> tuple[Value, ...]
     if isinstance(content, Many):
         return content
     is_numbers = all(kind_of(item) in ("int", "float") for item in content)
-    limit = 1 if vm.steps <= 0 else MAX_UNROLLED_NUMBERS if is_numbers else MAX_UNROLLED
+    # A module's own loops fill its registries.
+    longest = MAX_UNROLLED if vm.depth or vm.loops else MAX_ITEMS
+    limit = 1 if vm.steps <= 0 else MAX_UNROLLED_NUMBERS if is_numbers else longest
     if len(content) <= limit:
         return content
     return Many(COUNTER if type(iterable) is Const and is_numbers else vm.any_of(content))
@@ -145,7 +147,8 @@ def _unroll(vm: Machine, items: tuple[Value, ...], iteration: Callable[[Value], 
         if not iteration(item):
             return False
         rest = items[index + 1 :]
-        if len(rest) > 1 and not _can_repeat(vm, steps):
+        is_too_long = len(items) > MAX_UNROLLED and steps - vm.steps > COSTLY_ITERATION
+        if len(rest) > 1 and (is_too_long or not _can_repeat(vm, steps)):
             return _widening(vm, partial(iteration, vm.any_of(rest).another()))
     return True
 
