@@ -62,7 +62,9 @@ class _Instrumenter(ast.NodeTransformer):
     def _bound(self, *targets: ast.AST) -> list[ast.expr]:
         parts = (part for target in targets for part in ast.walk(target))
         stored = (part for part in parts if isinstance(getattr(part, "ctx", None), ast.Store))
-        return [self._hooked(part) for part in stored if isinstance(part, ast.Name | ast.Attribute)]
+        # After `_, _ = pair`, only the last one's value is left to see.
+        last = {ast.unparse(part): part for part in stored if isinstance(part, ast.Name | ast.Attribute)}
+        return [self._hooked(part) for part in last.values()]
 
     def _parameters(self, args: ast.arguments) -> list[ast.expr]:
         return [self._hooked(arg) for arg in (*args.posonlyargs, *args.args, *args.kwonlyargs)]
