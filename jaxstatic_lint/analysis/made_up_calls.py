@@ -48,7 +48,7 @@ from jaxstatic_lint.tracing.transformed import Transformed
 
 MAX_NESTING = 6
 #: A script's `main` runs the whole program in one statement, with real values.
-PROGRAM_BUDGET = 3 * STEP_BUDGET
+PROGRAM_BUDGET = 2 * STEP_BUDGET
 #: With made-up arguments, deep calls find little that their own entry points do not.
 FUNCTION_STEP_BUDGET = 200
 #: For each transform that such a function applies itself.

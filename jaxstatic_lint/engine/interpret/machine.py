@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 #: A step is about one statement.
 STEP_BUDGET = 6000
 #: Each statement of an entry point gets this part of its budget, whatever the others have spent.
-LEAST_SHARE = 16
+LEAST_SHARE = 32
 #: Statements down to this depth of calls share the reserve.
 RESERVE_DEPTH = 4
 
