@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from benchmarks.downloads import corpus, release_parser
 from benchmarks.linter import Finding, check, where
 
-LEAST_NOTICED = 0.7
+LEAST_NOTICED = 0.75
 
 
 class Mutant(NamedTuple):
@@ -103,16 +103,21 @@ def blank_out(path: Path, keywords: list[Any]) -> None:
 
 def outcomes(package: Path) -> Iterator[tuple[Mutant, str]]:
     batches = independent_batches(list(find_mutants(package)))
-    before = {(where(finding), finding["code"]) for finding in check(package)} if batches else set()
-    for batch in batches:
-        with tempfile.TemporaryDirectory() as scratch:
-            copy = Path(shutil.copytree(package, Path(scratch, package.name)))
+    if not batches:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        # With a cache, each batch costs only the files that it touches.
+        copy, cache = Path(shutil.copytree(package, Path(scratch, package.name))), Path(scratch, "cache")
+        before = {(where(finding), finding["code"]) for finding in check(copy, cache)}
+        for batch in batches:
             for mutant in batch:
                 blank_out(copy / mutant.filename, mutant.markings)
-            new = [finding for finding in check(copy) if (where(finding), finding["code"]) not in before]
-        for mutant in batch:
-            seen = {"error" if f["severity"] == "error" else f["code"] for f in new if mutant.is_blamed_by(f)}
-            yield mutant, next((outcome for outcome in ("error", "JXS105") if outcome in seen), "unnoticed")
+            new = [f for f in check(copy, cache) if (where(f), f["code"]) not in before]
+            for mutant in batch:
+                shutil.copyfile(package / mutant.filename, copy / mutant.filename)
+                blaming = (f for f in new if mutant.is_blamed_by(f))
+                seen = {"error" if f["severity"] == "error" else f["code"] for f in blaming}
+                yield mutant, next((kind for kind in ("error", "JXS105") if kind in seen), "unnoticed")
 
 
 def main() -> int:
