@@ -18,10 +18,10 @@ from jaxstatic_lint import check_source
 from jaxstatic_lint.engine import HANDLERS, NONE, SIZE, Const, Seq
 from jaxstatic_lint.libraries.jax.shapes.lists import ALSO_ARRAYS_ONLY
 from jaxstatic_lint.libraries.jax.shapes.results import RULES
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.table import FAMILIES, FUNCTIONS
+from jaxstatic_lint.tracing.values.arrays import Array
 from tools.survey_jax.families import measure
 
 DTYPES = ["float32"] * 6 + ["int32"] * 3 + ["bool", "bfloat16", "float16", "uint8", "int8", "complex64"]

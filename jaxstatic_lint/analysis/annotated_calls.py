@@ -14,11 +14,11 @@ from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.libraries.jaxtyping.checkers import Checking, checking_of, packages_around
 from jaxstatic_lint.libraries.jaxtyping.inputs import described_inputs
 from jaxstatic_lint.rules.wording import shown
-from jaxstatic_lint.tracing.annotation_events import Contradicted
-from jaxstatic_lint.tracing.array_types import hint_of
-from jaxstatic_lint.tracing.breaches import Breach
+from jaxstatic_lint.tracing.avals.array_types import hint_of
+from jaxstatic_lint.tracing.avals.mismatches import Mismatch
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.mismatches import Mismatch
+from jaxstatic_lint.tracing.events.annotation_events import Contradicted
+from jaxstatic_lint.tracing.events.breaches import Breach
 from jaxstatic_lint.tracing.transformed import Transformed
 
 

@@ -26,8 +26,8 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.transformed import Transformed
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 MAX_TAKERS = 8
 CONSTRUCTORS = ("__init__", "__post_init__", "setup")

@@ -8,8 +8,8 @@ import os
 from jaxstatic_lint.engine import AssumedCall, Frame, Gap, Scope, Site, Value, names
 from jaxstatic_lint.rules.installed import deepest_own
 from jaxstatic_lint.rules.wording import named, quoted, shown, written
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.values.arrays import Array
 
 _GAPS = {
     "budget": "the budget of steps ran out before {}",

@@ -28,10 +28,10 @@ from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.rules.wording import named, origin, quoted, shown
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.annotations import NUMERIC
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import Context, Machine
 from jaxstatic_lint.tracing.provenance import Root, Trace
-from jaxstatic_lint.tracing.refs import Ref
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.refs import Ref
 
 #: For one place. It is more than hover shows, so hover can tell that there are others.
 _MOST_FACTS = 16

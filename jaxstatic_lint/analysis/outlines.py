@@ -17,9 +17,9 @@ from jaxstatic_lint.engine import (
     kind_of,
 )
 from jaxstatic_lint.libraries.flax.nnx.variables import Variable
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
 
 _MOST_MEMBERS = 6
 _MOST_LEVELS = 3

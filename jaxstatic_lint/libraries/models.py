@@ -39,14 +39,14 @@ from jaxstatic_lint.libraries.jax import jit, staleness
 from jaxstatic_lint.libraries.jaxtyping.contracts import CallContract, check_call, check_fields
 from jaxstatic_lint.tracing import boundary, events, frameworks
 from jaxstatic_lint.tracing.annotations import declared
-from jaxstatic_lint.tracing.arrays import Array, shape_of
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.hashing import unhashable_part
-from jaxstatic_lint.tracing.marking_events import Hashed
+from jaxstatic_lint.tracing.events.marking_events import Hashed
 from jaxstatic_lint.tracing.registry import ALIASES, FALLBACKS, OBJECTS
 from jaxstatic_lint.tracing.removals import NEW_NAMES
 from jaxstatic_lint.tracing.table import FUNCTIONS
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
+from jaxstatic_lint.tracing.values.arrays import Array, shape_of
+from jaxstatic_lint.tracing.values.hashing import unhashable_part
 
 _STANDARD = words(
     "abc builtins collections contextlib copy dataclasses enum functools math operator sys types typing"

@@ -16,9 +16,9 @@ from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.advice.sharing import other_calls, serves_static_callers
 from jaxstatic_lint.rules.drafts import Draft, Surroundings
 from jaxstatic_lint.rules.wording import named, parameter, shown, written
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import ValueNeeded
 from jaxstatic_lint.tracing.provenance import Root, Trace
+from jaxstatic_lint.tracing.values.arrays import Array
 
 #: A Python number lacks them, so making the value static would not help.
 _ARRAY_METHODS = ("item", "tolist", "tobytes", "block_until_ready")

@@ -16,11 +16,11 @@ from jaxstatic_lint.rules.drafts import CHECKS, Draft, Surroundings
 from jaxstatic_lint.rules.installed import at_users_line, is_in_library
 from jaxstatic_lint.rules.wording import named, origin
 from jaxstatic_lint.syntax.source import Source
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.mismatches import Mismatch, OutOfRange
-from jaxstatic_lint.tracing.outer_products import OuterSummed
+from jaxstatic_lint.tracing.avals.mismatches import Mismatch, OutOfRange
+from jaxstatic_lint.tracing.avals.outer_products import OuterSummed
 from jaxstatic_lint.tracing.provenance import Root
 from jaxstatic_lint.tracing.transformed import Transformed
+from jaxstatic_lint.tracing.values.arrays import Array
 
 MAX_ORIGINS = 4
 MAX_CALLS = 12

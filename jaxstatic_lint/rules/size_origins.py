@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from jaxstatic_lint.engine import Origin, Site
 from jaxstatic_lint.rules.wording import quoted
-from jaxstatic_lint.tracing.sizes import Size, origin_of, spelt
+from jaxstatic_lint.tracing.avals.sizes import Size, origin_of, spelt
 
 
 def size_notes(sizes: Iterable[Size]) -> list[tuple[str, Site, str]]:

@@ -22,9 +22,9 @@ from jaxstatic_lint.engine import (
     static,
 )
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing.array_types import ArrayType, Category
+from jaxstatic_lint.tracing.avals.array_types import ArrayType, Category
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.hashing import JAX_ARRAY, NUMPY_ARRAY
+from jaxstatic_lint.tracing.values.hashing import JAX_ARRAY, NUMPY_ARRAY
 
 MAX_DEPTH = 3
 _IS_LOOSE = ".is_loose"

@@ -31,25 +31,25 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import NUMERIC, declared
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, TREE, Array
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.breaches import Contract, WrongCallback
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.callbacks import check_callback, return_site
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle, LibraryTree
-from jaxstatic_lint.tracing.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
-from jaxstatic_lint.tracing.operands import aval_of
+from jaxstatic_lint.tracing.events.breaches import Contract, WrongCallback
 from jaxstatic_lint.tracing.provenance import MAX_ROOTS, Passed, Provenance, Root, Trace
-from jaxstatic_lint.tracing.pytrees import (
+from jaxstatic_lint.tracing.transformed import Transformed, innermost
+from jaxstatic_lint.tracing.trees.pytrees import (
     is_plain_class,
     map_leaves,
     registered_in,
     registration_of,
     with_unknown_attributes,
 )
-from jaxstatic_lint.tracing.refs import Ref
-from jaxstatic_lint.tracing.shape_structs import struct_aval
-from jaxstatic_lint.tracing.transformed import Transformed, innermost
+from jaxstatic_lint.tracing.trees.shape_structs import struct_aval
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, TREE, Array
+from jaxstatic_lint.tracing.values.handles import Handle, LibraryTree
+from jaxstatic_lint.tracing.values.hashing import JAX_ARRAY, NUMPY_ARRAY, is_plain, untraceable
+from jaxstatic_lint.tracing.values.operands import aval_of
+from jaxstatic_lint.tracing.values.refs import Ref
 
 Reshape = Callable[[Aval], Aval]
 _RETURN_ONLY_ARRAYS = ("jax.jit", "jax.vmap", "jax.lax.cond", "jax.lax.switch", "jax.lax.scan", "jax.lax.map")

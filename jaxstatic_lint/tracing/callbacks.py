@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from jaxstatic_lint.engine import Args, AssumedCall, BoundMethod, Function, Instance, Partial, Site, Value
-from jaxstatic_lint.tracing.breaches import Contract, Side, counted
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.events.breaches import Contract, Side, counted
 from jaxstatic_lint.tracing.transformed import innermost
 
 #: What the transforms that make up their function's arguments pass, by short name.

@@ -12,7 +12,7 @@ from jaxstatic_lint.tracing.provenance import Trace
 if TYPE_CHECKING:
     import ast
 
-    from jaxstatic_lint.tracing.array_types import Hint
+    from jaxstatic_lint.tracing.avals.array_types import Hint
     from jaxstatic_lint.tracing.transformed import Transformed
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Class, Instance, Native, Value, records
-from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import LibraryTree
-from jaxstatic_lint.tracing.library_events import ContractBroken
-from jaxstatic_lint.tracing.pytrees import BY_CONSTRUCTOR, Registration, register, replacer
+from jaxstatic_lint.tracing.events.library_events import ContractBroken
+from jaxstatic_lint.tracing.trees.pytrees import BY_CONSTRUCTOR, Registration, register, replacer
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import LibraryTree
 
 
 @dataclass(frozen=True)

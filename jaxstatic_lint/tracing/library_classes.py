@@ -29,7 +29,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.library_events import ContractBroken, Rejected
+from jaxstatic_lint.tracing.events.library_events import ContractBroken, Rejected
 
 Body = Callable[[Machine, Instance, Args], Value]
 #: An option that was left at one of the library's own functions or dtypes.

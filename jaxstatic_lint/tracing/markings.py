@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from jaxstatic_lint.engine import Signature, Slot, Value, constants
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 Problem = Literal["name", "index", "positional-only", "not-a-number", "not-a-name"]
 

@@ -20,8 +20,8 @@ from jaxstatic_lint.engine import (
     Site,
     Value,
 )
-from jaxstatic_lint.tracing.breaches import Contract, WrongCallback
 from jaxstatic_lint.tracing.context import Machine, Wrapping
+from jaxstatic_lint.tracing.events.breaches import Contract, WrongCallback
 
 
 class Transformed(CallableValue):

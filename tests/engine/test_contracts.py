@@ -14,11 +14,11 @@ from contract_generator import calls
 
 from jaxstatic_lint import check_source
 from jaxstatic_lint.analysis.analyser import Analyser, Options
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.handles import Handle
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.shape_structs import struct_aval
-from jaxstatic_lint.tracing.structure import flatten
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.trees.shape_structs import struct_aval
+from jaxstatic_lint.tracing.trees.structure import flatten
+from jaxstatic_lint.tracing.values.handles import Handle
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 FOLDER = Path(__file__).with_name("contracts")
 PRELUDE = (FOLDER / "prelude.txt").read_text(encoding="utf-8")

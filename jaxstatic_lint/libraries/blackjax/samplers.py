@@ -23,17 +23,17 @@ from jaxstatic_lint.engine import (
     get_attribute,
     models,
 )
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, TREE, Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import wrong_shape
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import filled, named_tuple, option, reject
-from jaxstatic_lint.tracing.mismatches import wrong_shape
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.structure import flatten
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.structure import flatten
+from jaxstatic_lint.tracing.values.arrays import ARRAY, TREE, Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _FLOAT = SCALAR.with_dtype("float")
 _ALGORITHM = named_tuple(["blackjax.SamplingAlgorithm"], "init step")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.engine import HANDLERS, Args, Value, models, transparent_decorator
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import struct_decorator
-from jaxstatic_lint.tracing.pytrees import Registration
+from jaxstatic_lint.tracing.trees.pytrees import Registration
 
 
 @models("chex.dataclass")

@@ -19,7 +19,7 @@ from jaxstatic_lint.engine import (
     namespace,
 )
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 _FLAG_DEFAULTS: dict[object, Value] = {"store_true": CONST_FALSE, "store_false": CONST_TRUE}
 

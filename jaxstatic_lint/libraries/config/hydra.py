@@ -32,8 +32,8 @@ from jaxstatic_lint.libraries.config.settings_objects import (
 )
 from jaxstatic_lint.project.data_files import UNREAD, parsed
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 DICT_CONFIG = Kind("DictConfig", True, "sequence")
 MAX_NESTING = 6

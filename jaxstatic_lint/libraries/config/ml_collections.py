@@ -20,7 +20,7 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.config.absl import define_flag
 from jaxstatic_lint.libraries.config.settings_objects import Kind, is_settings, settings_from
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 CONFIG_DICT, FROZEN = Kind("ConfigDict", False, "list"), Kind("FrozenConfigDict", True, "tuple")
 _MODULES = "ml_collections ml_collections.config_dict ml_collections.config_dict.config_dict"

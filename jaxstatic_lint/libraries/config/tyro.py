@@ -7,7 +7,7 @@ import ast
 from jaxstatic_lint.engine import UNKNOWN, Args, Class, Scope, Value, models, names
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 MAX_DEPTH = 5
 

@@ -14,13 +14,13 @@ from jaxstatic_lint.libraries.diffrax.parts import (
     kind,
 )
 from jaxstatic_lint.libraries.equinox.solving import require_instances
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import ContractBroken
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.library_events import ContractBroken
-from jaxstatic_lint.tracing.pytree_classes import held
-from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.trees.pytree_classes import held
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 NAME = "diffrax.diffeqsolve"
 _DEFAULT_ADJOINT = "RecursiveCheckpointAdjoint"

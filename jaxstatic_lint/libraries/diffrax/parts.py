@@ -7,15 +7,15 @@ from functools import partial
 from jaxstatic_lint.engine import HANDLERS, NONE, UNKNOWN, Args, Const, Instance, Value, models, under, words
 from jaxstatic_lint.libraries.equinox.modules import module_class
 from jaxstatic_lint.libraries.equinox.solving import carrier, require_options
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.arrays import TREE, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals.mismatches import wrong_shape
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.mismatches import wrong_shape
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import PytreeClass, by_name, class_name, computed, held
-from jaxstatic_lint.tracing.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.pytree_classes import PytreeClass, by_name, class_name, computed, held
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 IMPLICIT = words("ImplicitEuler Kvaerno3 Kvaerno4 Kvaerno5 KenCarp3 KenCarp4 KenCarp5 Sil3")
 WITHOUT_ERROR_ESTIMATE = words(

@@ -37,20 +37,20 @@ from jaxstatic_lint.libraries.equinox.solving import (
     require_options,
 )
 from jaxstatic_lint.libraries.jax.differentiation import without_tangents
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, TREE, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal, wrong_dtype, wrong_shape
 from jaxstatic_lint.tracing.boundary import as_array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.contracts.updates import require_alike
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.mismatches import Refusal, wrong_dtype, wrong_shape
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import by_name, computed, held
-from jaxstatic_lint.tracing.pytrees import leaves_of
-from jaxstatic_lint.tracing.structure import flatten, paired_leaves, path_text
-from jaxstatic_lint.tracing.tree_walks import is_node, walk
-from jaxstatic_lint.tracing.updates import require_alike
+from jaxstatic_lint.tracing.trees.pytree_classes import by_name, computed, held
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.trees.structure import flatten, paired_leaves, path_text
+from jaxstatic_lint.tracing.trees.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.values.arrays import ARRAY, TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _OPTIONS = dict.fromkeys(words("args saveat stepsize_controller adjoint event"), NONE)
 _EVENT_KEYWORDS = dict.fromkeys(words("terms solver t0 t1 dt0 saveat stepsize_controller max_steps"), UNKNOWN)

@@ -19,12 +19,14 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.einops.patterns import DOTS, ERROR, names_in, paired, parsed, transformed
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.libraries.jax.shapes.call import text
-from jaxstatic_lint.tracing import events, mismatches, operands, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array, derive, numpy_array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import mismatches, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.values import operands
+from jaxstatic_lint.tracing.values.arrays import Array, derive, numpy_array
 
 _LENGTH = {"raises": ["TypeError", events.BOOL_ERROR, events.CONCRETE_ERROR, ERROR]}
 _REDUCTIONS = words("min max sum mean prod any all")

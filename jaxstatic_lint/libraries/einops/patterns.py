@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from jaxstatic_lint.engine import SIZE, Const
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.sizes import Size, number, spelt
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, number, spelt
 
 ERROR = "EinopsError"
 DOTS = "..."

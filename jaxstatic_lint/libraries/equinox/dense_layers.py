@@ -28,16 +28,16 @@ from jaxstatic_lint.libraries.equinox.layer_base import (
     require_rank,
 )
 from jaxstatic_lint.libraries.equinox.stateful_layers import DROPOUT, drop
-from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, layers, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, spelt
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import LibraryFunction, class_name, computed, held
-from jaxstatic_lint.tracing.sizes import Size, spelt
+from jaxstatic_lint.tracing.trees.pytree_classes import LibraryFunction, class_name, computed, held
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 MAX_DEPTH = 8
 _IDENTITY = LibraryFunction(lambda vm, args: args.at(0))

@@ -25,14 +25,14 @@ from jaxstatic_lint.engine import (
     models,
     static,
 )
-from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.boundary import is_declared_array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.hashing import untraceable
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.pytrees import is_plain_class
-from jaxstatic_lint.tracing.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.trees.pytrees import is_plain_class
+from jaxstatic_lint.tracing.trees.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.values.arrays import LEAF, TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.hashing import untraceable
 
 _INEXACT = ("float", "complex")
 

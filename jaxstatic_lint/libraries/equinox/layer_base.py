@@ -20,17 +20,18 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.equinox.modules import module_class
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import dtypes, events, shapes, sizes
+from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import LIBRARY_CLASSES
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal, report
+from jaxstatic_lint.tracing.avals.sizes import Size
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.library_classes import Body, reject
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
-from jaxstatic_lint.tracing.mismatches import Refusal, report
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import PytreeClass, by_name, computed, held
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.trees.pytree_classes import PytreeClass, by_name, computed, held
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 NN = "equinox.nn"
 MAP_IT = "Equinox's layers take one example: map the layer over the other axes, as in `jax.vmap(layer)(x)`"

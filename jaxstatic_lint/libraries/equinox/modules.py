@@ -22,10 +22,10 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, family
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import Body, reject
-from jaxstatic_lint.tracing.pytree_classes import PytreeClass, class_name, held
-from jaxstatic_lint.tracing.pytrees import BY_FIELDS, marked_field, register
+from jaxstatic_lint.tracing.trees.pytree_classes import PytreeClass, class_name, held
+from jaxstatic_lint.tracing.trees.pytrees import BY_FIELDS, marked_field, register
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 FAMILY = "equinox"
 MODULE, STATEFUL = "equinox.Module", "equinox.nn.StatefulLayer"

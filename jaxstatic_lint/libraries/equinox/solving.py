@@ -7,17 +7,18 @@ import ast
 from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, Const, Entries, External, Instance, Seq, Value
 from jaxstatic_lint.libraries.equinox.modules import module_class
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import dtypes, events
+from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import is_loose
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals import dtypes
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import Contract, WrongCallback
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.hashing import unhashable_part, untraceable
+from jaxstatic_lint.tracing.events.breaches import Contract, WrongCallback
 from jaxstatic_lint.tracing.library_classes import Body, reject
-from jaxstatic_lint.tracing.pytree_classes import by_name, computed, held, takes
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.pytree_classes import by_name, computed, held, takes
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.hashing import unhashable_part, untraceable
 
 _CONCRETE = {"raises": [events.BOOL_ERROR, events.CONCRETE_ERROR, "TypeError"], "none_ok": True}
 #: The classes that `carrier` has registered.

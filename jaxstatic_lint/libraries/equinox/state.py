@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Instance, Native, OnEveryPath, Site, Value, models
 from jaxstatic_lint.libraries.equinox.modules import module_class
-from jaxstatic_lint.tracing import dtypes, shapes
-from jaxstatic_lint.tracing.arrays import ARRAY, TREE, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR
+from jaxstatic_lint.tracing.avals import dtypes, shapes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.events.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.library_events import StateOutsideTransform
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import Trace
-from jaxstatic_lint.tracing.pytree_classes import PytreeClass, class_name, held
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import difference, flatten, paired_leaves
+from jaxstatic_lint.tracing.trees.pytree_classes import PytreeClass, class_name, held
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.structure import difference, flatten, paired_leaves
+from jaxstatic_lint.tracing.values.arrays import ARRAY, TREE, Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 class _Marker(Value):

@@ -36,18 +36,18 @@ from jaxstatic_lint.libraries.equinox.layer_base import (
 )
 from jaxstatic_lint.libraries.equinox.modules import STATEFUL
 from jaxstatic_lint.libraries.equinox.state import require_unspent, successor
-from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, layers, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import spelt
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import class_name, held
-from jaxstatic_lint.tracing.sizes import spelt
 from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.trees.pytree_classes import class_name, held
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 def _is_inference(vm: Machine, module: Value, args: Args) -> Truth:

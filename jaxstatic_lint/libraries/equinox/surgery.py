@@ -24,13 +24,13 @@ from jaxstatic_lint.engine import (
     static,
     under,
 )
-from jaxstatic_lint.tracing.arrays import LEAF, Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.contracts.updates import added, require_alike
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.pytrees import PytreePartial
-from jaxstatic_lint.tracing.tree_walks import is_node, walk
-from jaxstatic_lint.tracing.updates import added, require_alike
+from jaxstatic_lint.tracing.trees.pytrees import PytreePartial
+from jaxstatic_lint.tracing.trees.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 class _Places:

@@ -32,10 +32,9 @@ from jaxstatic_lint.libraries.jax import donation, keys
 from jaxstatic_lint.libraries.jax.batching import perhaps_mapped, shapeless
 from jaxstatic_lint.libraries.jax.differentiation import Grad, with_tangents, without_tangents
 from jaxstatic_lint.libraries.jax.jit import STATIC_ERRORS, Jit
-from jaxstatic_lint.tracing import events, sizes
-from jaxstatic_lint.tracing.arrays import TREE, Array
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import sizes
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts import axis_names
 from jaxstatic_lint.tracing.contracts.axes import (
@@ -46,16 +45,18 @@ from jaxstatic_lint.tracing.contracts.axes import (
     result_part,
     spread,
 )
-from jaxstatic_lint.tracing.handles import is_absent, is_handle
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract
+from jaxstatic_lint.tracing.events.library_events import ContractBroken
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.library_events import ContractBroken
 from jaxstatic_lint.tracing.markings import Marking
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import computed
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.shape_structs import as_structs
 from jaxstatic_lint.tracing.transformed import Transformed, transform
-from jaxstatic_lint.tracing.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.trees.pytree_classes import computed
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.shape_structs import as_structs
+from jaxstatic_lint.tracing.trees.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.values.arrays import TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent, is_handle
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _JAX_ONLY = words("static_argnums static_argnames donate_argnums static_broadcasted_argnums argnums")
 _MAX_ARGUMENTS = 16

@@ -18,13 +18,13 @@ from jaxstatic_lint.engine import (
     constants,
 )
 from jaxstatic_lint.libraries.equinox.layer_base import Building, input_of, layer, output, require_rank
-from jaxstatic_lint.tracing import dtypes, layers, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, layers, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.sizes import ONE, ZERO, Size, number, spelt
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import held
-from jaxstatic_lint.tracing.sizes import ONE, ZERO, Size, number, spelt
+from jaxstatic_lint.tracing.trees.pytree_classes import held
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _WINDOW = "num_spatial_dims kernel_size stride padding"
 _AXES = {1: "length", 2: "height, width", 3: "depth, height, width"}

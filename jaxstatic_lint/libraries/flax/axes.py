@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import partial
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Dict, Entries, Seq, Slot, Value, kind_of
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SOME_AXES, Aval
+from jaxstatic_lint.tracing.avals.sizes import Size, spelt
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.sizes import Size, spelt
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 def unknown_data(boundary: Boundary, value: Value) -> Value:

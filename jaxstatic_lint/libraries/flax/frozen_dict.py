@@ -21,7 +21,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import Body, library_class, option, reject
-from jaxstatic_lint.tracing.pytrees import Registration
+from jaxstatic_lint.tracing.trees.pytrees import Registration
 
 _HOMES = "flax.core flax.core.frozen_dict"
 _CONTENT = "_dict"

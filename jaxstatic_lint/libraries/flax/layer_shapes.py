@@ -22,15 +22,15 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, layers, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal, report
+from jaxstatic_lint.tracing.avals.sizes import Size, number
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import DEFAULT, Parameters, option, reject, text_of
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal, report
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 BOTH = "flax.linen flax.nnx"
 _SAME_LENGTH = ("SAME", "SAME_LOWER", "CIRCULAR", "REFLECT", "CAUSAL")

@@ -9,9 +9,9 @@ from jaxstatic_lint.libraries.flax.axes import Mapping
 from jaxstatic_lint.libraries.flax.layer_shapes import first_given, name_of
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import option, setting
-from jaxstatic_lint.tracing.operands import aval_of
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 def over_time(vm: Machine, layer: Instance, args: Args, start: Callable[[Value, Value], Value]) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.engine import Args, Value, models
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import STRUCT, family, struct_decorator
-from jaxstatic_lint.tracing.pytrees import BY_CONSTRUCTOR, marked_field
+from jaxstatic_lint.tracing.trees.pytrees import BY_CONSTRUCTOR, marked_field
 
 family(STRUCT, "flax.struct.PyTreeNode")
 

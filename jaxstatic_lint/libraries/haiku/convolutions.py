@@ -11,14 +11,14 @@ from jaxstatic_lint.libraries.haiku.modules import checked, lose_count, module
 from jaxstatic_lint.libraries.haiku.naming import name_of
 from jaxstatic_lint.libraries.haiku.runs import computed
 from jaxstatic_lint.libraries.haiku.variables import layer_parameter
-from jaxstatic_lint.tracing import layers, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import layers, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, number
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import DEFAULT, Parameters, option, text_of
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _REST = "padding='SAME' with_bias=True w_init=None b_init=None data_format=?"
 _POOLING = Parameters("value window_shape strides padding channel_axis=-1")

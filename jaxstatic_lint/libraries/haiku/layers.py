@@ -29,16 +29,16 @@ from jaxstatic_lint.libraries.haiku.naming import name_of
 from jaxstatic_lint.libraries.haiku.runs import computed, current, note_state
 from jaxstatic_lint.libraries.haiku.variables import layer_parameter
 from jaxstatic_lint.libraries.jax import keys
-from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
-from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, layers, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, number
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.library_classes import DEFAULT, option, reject, setting
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.values.arrays import LEAF, TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 def size_of(value: Value) -> Size:

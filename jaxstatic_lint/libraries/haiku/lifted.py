@@ -25,14 +25,14 @@ from jaxstatic_lint.libraries.haiku import runs
 from jaxstatic_lint.libraries.haiku.modules import lose_count
 from jaxstatic_lint.libraries.haiku.runs import as_own, computed, current, next_key, required
 from jaxstatic_lint.libraries.haiku.transforms import unknown_tree
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.sizes import Size, number
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import reject, setting
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _VMAP_IS_CHANGED = "haiku.vmap"
 

@@ -10,7 +10,8 @@ from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Class, Const, Function, I
 from jaxstatic_lint.libraries.haiku import naming
 from jaxstatic_lint.libraries.haiku.runs import current, is_surely_outside, required
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal, report
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, family
 from jaxstatic_lint.tracing.library_classes import (
@@ -22,7 +23,6 @@ from jaxstatic_lint.tracing.library_classes import (
     reject,
     text_of,
 )
-from jaxstatic_lint.tracing.mismatches import Refusal, report
 from jaxstatic_lint.tracing.transformed import innermost
 
 _SIZES = ("output_size", "output_sizes", "output_channels", "hidden_size")

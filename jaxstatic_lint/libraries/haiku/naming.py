@@ -12,8 +12,8 @@ from typing import NamedTuple
 from jaxstatic_lint.engine import CONST_TRUE, Args, Const, Function, Instance, Value, models, static, under
 from jaxstatic_lint.libraries.haiku.runs import Run, current
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import reject, text_of
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 FAMILY = "haiku"
 SOME_NAME = static("str")

@@ -29,15 +29,15 @@ from jaxstatic_lint.libraries.haiku.naming import name_of
 from jaxstatic_lint.libraries.haiku.runs import as_own, computed
 from jaxstatic_lint.libraries.haiku.variables import SIZE_SPEC, layer_parameter
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import dtypes, layers, shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, layers, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import filled, named_tuple, option, reject, setting
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _LSTM_STATE = named_tuple(["haiku.LSTMState"], "hidden cell")
 

@@ -19,14 +19,14 @@ from jaxstatic_lint.engine import (
     Value,
     kind_of,
 )
-from jaxstatic_lint.tracing.arrays import ARRAY, Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.events import ValueNeeded
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import may_be_wrapped
-from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.registry import answers_for
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array, derive
 
 #: In `Context.managers` while `hk.with_rng` gives the keys.
 OWN_KEYS = object()

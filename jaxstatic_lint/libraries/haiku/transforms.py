@@ -31,13 +31,13 @@ from jaxstatic_lint.libraries.haiku.runs import Run, Use
 from jaxstatic_lint.libraries.haiku.variables import why_no_key
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.jit import Jit
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import filled, named_tuple, option, reject
-from jaxstatic_lint.tracing.library_events import StateOutsideTransform
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.transformed import Transformed
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 #: A larger tree would cost more in every transform than its shapes are worth.
 MAX_MODULES = 16

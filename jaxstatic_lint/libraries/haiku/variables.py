@@ -24,16 +24,16 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.haiku import naming, runs
 from jaxstatic_lint.libraries.haiku.runs import Run, Use, computed, current, next_key, required
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import wrong_shape
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import library_class, option, reject, text_of
-from jaxstatic_lint.tracing.mismatches import wrong_shape
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import CONCRETE
-from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 SIZE_SPEC = {"raises": ["TypeError"]}
 _RANDOM = "Orthogonal RandomNormal RandomUniform TruncatedNormal UniformScaling VarianceScaling"

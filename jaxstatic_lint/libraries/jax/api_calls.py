@@ -23,16 +23,17 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax import donation, independence, keys
 from jaxstatic_lint.libraries.jax.shapes.results import each_result, result_of
-from jaxstatic_lint.tracing import dtypes, events
-from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive, numpy_array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import dtypes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SOME_AXES, Aval
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.provenance import Trace
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import answers_for
 from jaxstatic_lint.tracing.table import CONDITIONAL, FUNCTIONS, Entry
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import NOT_NONE, Array, derive, numpy_array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.refs import Ref
 
 _NO_DERIVATIVE = words(
     "zeros_like ones_like full_like empty_like floor ceil round around rint trunc fix sign floor_divide "

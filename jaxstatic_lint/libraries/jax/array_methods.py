@@ -21,15 +21,15 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jax.donation import is_given_back
 from jaxstatic_lint.libraries.jax.shapes.results import result_of
 from jaxstatic_lint.libraries.jax.sharding import check_placement
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.arrays import TREE, Array, derive, shape_of
-from jaxstatic_lint.tracing.aval import ANY_AVAL, VECTOR, Aval
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, VECTOR, Aval
 from jaxstatic_lint.tracing.boundary import as_array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.structure import flatten
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.structure import flatten
+from jaxstatic_lint.tracing.values.arrays import TREE, Array, derive, shape_of
+from jaxstatic_lint.tracing.values.handles import Handle
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 def _to_python(how: str, vm: Machine, args: Args) -> Value:

@@ -19,10 +19,8 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.avals import sizes
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts import axis_names
 from jaxstatic_lint.tracing.contracts.axes import (
@@ -34,11 +32,13 @@ from jaxstatic_lint.tracing.contracts.axes import (
     spread,
 )
 from jaxstatic_lint.tracing.contracts.likeness import describe
-from jaxstatic_lint.tracing.donated import note_use
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import flatten
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract
+from jaxstatic_lint.tracing.events.donated import note_use
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.structure import flatten
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 FIRST_AXIS = Const(0)
 

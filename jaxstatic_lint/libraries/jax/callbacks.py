@@ -6,13 +6,13 @@ from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, NONE, UNKNOWN, Args, CallableValue, Seq, Value, models, under
 from jaxstatic_lint.libraries.jax.staging import stage_only
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_handle
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.registry import FALLBACKS
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_handle
 
 
 def _surveyed(vm: Machine, name: str, args: Args) -> Value:

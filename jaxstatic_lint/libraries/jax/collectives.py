@@ -6,14 +6,14 @@ from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, SIZE, UNKNOWN, Args, Const, Value, constants, flag, kind_of, under
 from jaxstatic_lint.libraries.jax.api_calls import call_surveyed
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import SCALAR, Aval, Size
-from jaxstatic_lint.tracing.breaches import Contract, UnboundAxis
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import SCALAR, Aval, Size
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts import axis_names
 from jaxstatic_lint.tracing.contracts.axes import with_axis
-from jaxstatic_lint.tracing.structure import Path, Tree, flatten, map_ends
+from jaxstatic_lint.tracing.events.breaches import Contract, UnboundAxis
+from jaxstatic_lint.tracing.trees.structure import Path, Tree, flatten, map_ends
+from jaxstatic_lint.tracing.values.arrays import Array
 
 _REDUCTIONS = under("jax.lax", "psum pmean pmax pmin")
 _PERMUTATIONS = under("jax.lax", "ppermute pshuffle")

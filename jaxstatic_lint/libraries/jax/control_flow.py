@@ -22,11 +22,10 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import events, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, Array
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import AxesMismatch, BranchMismatch, CarryMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.axes import MappedAxis, Part, with_axis
 from jaxstatic_lint.tracing.contracts.branches import (
@@ -37,9 +36,11 @@ from jaxstatic_lint.tracing.contracts.branches import (
     is_no_function,
 )
 from jaxstatic_lint.tracing.contracts.carries import Carry
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.structure import Path, flatten
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, BranchMismatch, CarryMismatch, Contract
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.structure import Path, flatten
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _CONCRETE = {
     "raises": [events.CONCRETE_ERROR, events.BOOL_ERROR, events.INDEX_ERROR, "TypeError"],

@@ -9,17 +9,17 @@ from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Cells, Const, Native, Seq
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.differentiation import without_tangents
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.boundary import Boundary, as_array
-from jaxstatic_lint.tracing.breaches import Contract, RuleMismatch, counted
 from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.axes import Part
 from jaxstatic_lint.tracing.contracts.custom_rules import RuleRun
-from jaxstatic_lint.tracing.hashing import unhashable_part
+from jaxstatic_lint.tracing.events.breaches import Contract, RuleMismatch, counted
 from jaxstatic_lint.tracing.markings import Marking
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.hashing import unhashable_part
 
 
 @transform("jax.custom_jvp", "jax.custom_vjp")

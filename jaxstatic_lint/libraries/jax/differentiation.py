@@ -23,17 +23,17 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, Array, derive, numpy_array
-from jaxstatic_lint.tracing.aval import SCALAR, Aval
+from jaxstatic_lint.tracing.avals.aval import SCALAR, Aval
 from jaxstatic_lint.tracing.boundary import Boundary, as_array, is_declared_array
-from jaxstatic_lint.tracing.breaches import Contract, GradMisuse
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts import gradients
 from jaxstatic_lint.tracing.contracts.axes import Part, argument_part
-from jaxstatic_lint.tracing.donated import note_use
+from jaxstatic_lint.tracing.events.breaches import Contract, GradMisuse
+from jaxstatic_lint.tracing.events.donated import note_use
 from jaxstatic_lint.tracing.provenance import Trace
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, Array, derive, numpy_array
 
 _FORWARD = ("jacfwd", "jvp", "linearize", "filter_jacfwd")
 _ANY_KIND = "bool int float complex key"

@@ -7,19 +7,26 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import Args, Dict, Many, Seq, Slot, Value, held_by
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import Contract, DonatedUse, Side
 from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.likeness import place
-from jaxstatic_lint.tracing.donated import Donation, donate, note_use
+from jaxstatic_lint.tracing.events.breaches import Contract, DonatedUse, Side
+from jaxstatic_lint.tracing.events.donated import Donation, donate, note_use
 from jaxstatic_lint.tracing.markings import Marking
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import MAX_ROOTS
-from jaxstatic_lint.tracing.structure import Path, Tree, difference, flatten, is_same_node, paired_leaves
+from jaxstatic_lint.tracing.trees.structure import (
+    Path,
+    Tree,
+    difference,
+    flatten,
+    is_same_node,
+    paired_leaves,
+)
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 class _Input(NamedTuple):

@@ -25,7 +25,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries import LIBRARIES
 from jaxstatic_lint.libraries.jax.staleness import note_cache_cleared
-from jaxstatic_lint.tracing import dtypes
+from jaxstatic_lint.tracing.avals import dtypes
 from jaxstatic_lint.tracing.context import Context, Machine
 
 Change = Callable[[Context], Context]

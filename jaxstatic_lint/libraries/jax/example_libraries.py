@@ -21,11 +21,11 @@ from jaxstatic_lint.engine import (
     under,
     words,
 )
-from jaxstatic_lint.tracing.arrays import ARRAY, TREE, Array, derive
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
-from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import ARRAY, TREE, Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 STAX, OPTIMIZERS = "jax.example_libraries.stax", "jax.example_libraries.optimizers"
 _BUILT = (

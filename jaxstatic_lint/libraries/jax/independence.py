@@ -8,11 +8,11 @@ from __future__ import annotations
 import ast
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Seq, Slot, Value, under
-from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.provenance import CONCRETE
-from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array, derive
 
 
 def _at(position: int, *names: str) -> dict[str, tuple[int, ...]]:

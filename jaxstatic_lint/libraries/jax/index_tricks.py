@@ -9,13 +9,13 @@ from jaxstatic_lint.libraries.jax.shapes.call import Call
 from jaxstatic_lint.libraries.jax.shapes.creation import arange
 from jaxstatic_lint.libraries.jax.shapes.joining import joined
 from jaxstatic_lint.libraries.jax.shapes.rearranging import lifted
-from jaxstatic_lint.tracing import mismatches, sizes
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import SOME_AXES, VECTOR, Aval
+from jaxstatic_lint.tracing.avals import mismatches, sizes
+from jaxstatic_lint.tracing.avals.aval import SOME_AXES, VECTOR, Aval
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import leaves_of
 from jaxstatic_lint.tracing.registry import OBJECTS
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 class _Joiner(Value):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, External, Native, Value, under
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 HOME = "jax.nn.initializers"
 FACTORIES = (

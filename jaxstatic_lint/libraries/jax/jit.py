@@ -32,17 +32,17 @@ from jaxstatic_lint.libraries.jax import (
 )
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import is_loose
-from jaxstatic_lint.tracing.arrays import LEAF, Array
 from jaxstatic_lint.tracing.boundary import Boundary, refined
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.donated import ANY_DONATED
-from jaxstatic_lint.tracing.hashing import unhashable_part
-from jaxstatic_lint.tracing.marking_events import StaticUndeclared
+from jaxstatic_lint.tracing.events.donated import ANY_DONATED
+from jaxstatic_lint.tracing.events.marking_events import StaticUndeclared
 from jaxstatic_lint.tracing.markings import Marking
 from jaxstatic_lint.tracing.parameter_uses import data_use
 from jaxstatic_lint.tracing.provenance import Root
-from jaxstatic_lint.tracing.shape_structs import as_structs
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.shape_structs import as_structs
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
+from jaxstatic_lint.tracing.values.hashing import unhashable_part
 
 STATIC_ERRORS = ("ValueError", "TypeError")
 

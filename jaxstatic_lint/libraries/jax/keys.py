@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from jaxstatic_lint.engine import UNKNOWN, Args, Cells, Const, OnEveryPath, Site, Unknown, Value, kind_of
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.annotations import NUMERIC
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import CLOCK_READ
 from jaxstatic_lint.tracing.provenance import Trace
-from jaxstatic_lint.tracing.pytrees import leaves_of
 from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import Array
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

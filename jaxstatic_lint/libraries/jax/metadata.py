@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import Const, Instance, Value
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.pytrees import is_static_field, registration_of
+from jaxstatic_lint.tracing.trees.pytrees import is_static_field, registration_of
+from jaxstatic_lint.tracing.values.arrays import Array
 
 if TYPE_CHECKING:
     from jaxstatic_lint.libraries.jax.jit import Jit

@@ -13,11 +13,9 @@ from jaxstatic_lint.libraries.jax.batching import (
     without_shapes,
 )
 from jaxstatic_lint.libraries.jax.jit import Pmap
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary, Reshape
-from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts import axis_names
 from jaxstatic_lint.tracing.contracts.axes import (
@@ -28,11 +26,13 @@ from jaxstatic_lint.tracing.contracts.axes import (
     result_part,
     spread,
 )
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.meshes import Mesh, Spec, check_layout, check_names, current_mesh
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import flatten
+from jaxstatic_lint.tracing.contracts.meshes import Mesh, Spec, check_layout, check_names, current_mesh
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.structure import flatten
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 @transform("jax.pmap")

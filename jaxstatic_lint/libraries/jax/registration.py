@@ -15,8 +15,14 @@ from jaxstatic_lint.engine import (
     under,
 )
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import BY_CONSTRUCTOR, PytreePartial, Registration, marked_field, register
+from jaxstatic_lint.tracing.trees.pytrees import (
+    BY_CONSTRUCTOR,
+    PytreePartial,
+    Registration,
+    marked_field,
+    register,
+)
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 _UNSEEN = Registration(UNKNOWN, UNKNOWN)
 

@@ -5,15 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Args, Const, Seq, Value, constants, models, under
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array, numpy_array
-from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract, counted
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.axes import Part, argument_part, per_argument, result_part, spread
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.meshes import (
+from jaxstatic_lint.tracing.contracts.meshes import (
     Mesh,
     MeshSetting,
     Sharding,
@@ -22,7 +19,10 @@ from jaxstatic_lint.tracing.meshes import (
     check_names,
     current_mesh,
 )
-from jaxstatic_lint.tracing.pytrees import map_leaves
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract, counted
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array, numpy_array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 def _names_in(value: Value) -> tuple[str, ...] | None:

@@ -7,10 +7,10 @@ from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, CallableValue, Seq, Value, models, under, words
 from jaxstatic_lint.libraries.jax.staging import stage, stage_only, without_derivatives
-from jaxstatic_lint.tracing.arrays import Array, derive
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 _RESULT_FIELDS = words("x success status fun jac hess_inv nfev njev nit")
 

@@ -23,13 +23,13 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.jit import Jit
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import map_leaves
 from jaxstatic_lint.tracing.registry import ALIASES
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 ALIASES.update(
     {

@@ -26,15 +26,13 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, NOT_NONE, Array
-from jaxstatic_lint.tracing.breaches import Contract, TreeMismatch, WrongCallback, counted
 from jaxstatic_lint.tracing.callbacks import check_callback
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.axes import Part
 from jaxstatic_lint.tracing.contracts.trees import check_same_structure
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.structure import (
+from jaxstatic_lint.tracing.events.breaches import Contract, TreeMismatch, WrongCallback, counted
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.structure import (
     LeafTest,
     Path,
     Tree,
@@ -44,6 +42,8 @@ from jaxstatic_lint.tracing.structure import (
     rebuild,
     unflatten,
 )
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, NOT_NONE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 Apply = Callable[[list[Value]], Value]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.engine import Args, Const, Function, Instance, Seq, Site, Slot, Value
 from jaxstatic_lint.libraries.jax.metadata import has_several_elements
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.marking_events import Hashed, OwnMethodFails
+from jaxstatic_lint.tracing.events.marking_events import Hashed, OwnMethodFails
 
 
 def _is_constant(value: Value) -> bool:

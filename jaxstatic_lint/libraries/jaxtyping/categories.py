@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import words
-from jaxstatic_lint.tracing import dtypes
-from jaxstatic_lint.tracing.array_types import UNIONS, ArrayType, Category, Several
+from jaxstatic_lint.tracing.avals import dtypes
+from jaxstatic_lint.tracing.avals.array_types import UNIONS, ArrayType, Category, Several
 from jaxstatic_lint.tracing.registry import OBJECTS
 
 _EXACT = "Float16 Float32 Float64 BFloat16 Complex64 Complex128 Int8 Int16 Int32 Int64"

@@ -24,8 +24,8 @@ from jaxstatic_lint.engine import (
     transparent_decorator,
 )
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.transformed import Transformed
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 class Checking(Flag):

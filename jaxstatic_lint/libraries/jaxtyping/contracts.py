@@ -24,12 +24,12 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jaxtyping.checkers import Checking, checking_of, decorated
 from jaxstatic_lint.libraries.jaxtyping.matching import Bindings, NameClash
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing.annotation_events import Contradicted
-from jaxstatic_lint.tracing.array_types import ArrayType, Hint, Several, hint_of
-from jaxstatic_lint.tracing.arrays import LEAF, Array
-from jaxstatic_lint.tracing.aval import SCALAR, Aval
+from jaxstatic_lint.tracing.avals.array_types import ArrayType, Hint, Several, hint_of
+from jaxstatic_lint.tracing.avals.aval import SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.mismatches import Refusal
+from jaxstatic_lint.tracing.events.annotation_events import Contradicted
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
 
 _RAISES = ("TypeCheckError", "BeartypeCallHintViolation", "TypeError")
 

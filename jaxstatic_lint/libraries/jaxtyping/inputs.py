@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from jaxstatic_lint.engine import Function, Instance, Scope, Site, Unknown, Value
 from jaxstatic_lint.libraries.jaxtyping.checkers import Checking, decorated
 from jaxstatic_lint.libraries.jaxtyping.matching import Bindings
-from jaxstatic_lint.tracing.array_types import ArrayType, Hint, Several, hint_of
-from jaxstatic_lint.tracing.arrays import LEAF, Array
+from jaxstatic_lint.tracing.avals.array_types import ArrayType, Hint, Several, hint_of
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 MAX_DEPTH = 2
 #: A name, the value that it has so far, its annotation, and the scope of that.

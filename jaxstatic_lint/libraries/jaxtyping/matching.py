@@ -8,11 +8,11 @@ from functools import lru_cache
 
 from jaxstatic_lint.engine import SIZE, Const, Instance, Site, Value, formulas, integers
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.array_types import ArrayType, Axis
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.sizes import Size, spelt
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.array_types import ArrayType, Axis
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, spelt
 
 
 class NameClash(Refusal):

@@ -5,15 +5,15 @@ from __future__ import annotations
 from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Const, Instance, Seq, Value, models, under, words
 from jaxstatic_lint.libraries.equinox.modules import module_class
 from jaxstatic_lint.libraries.equinox.solving import Callback, carrier, require_instances
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import TREE, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal, report, wrong_shape
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.mismatches import Refusal, report, wrong_shape
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import by_name, class_name, computed, held
+from jaxstatic_lint.tracing.trees.pytree_classes import by_name, class_name, computed, held
+from jaxstatic_lint.tracing.values.arrays import TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 SOLVE = "lineax.linear_solve"
 _FOR_DEFINITE = words("CG Cholesky")

@@ -24,7 +24,13 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jax.api_calls import check_concrete
 from jaxstatic_lint.libraries.jax.shapes.results import each_result, result_of
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.arrays import (
+from jaxstatic_lint.tracing.avals.aval import SCALAR, SOME_AXES, VECTOR, Aval
+from jaxstatic_lint.tracing.avals.sizes import as_shape, product
+from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.events.donated import note_use
+from jaxstatic_lint.tracing.registry import answers_for
+from jaxstatic_lint.tracing.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
+from jaxstatic_lint.tracing.values.arrays import (
     ARRAY,
     LEAF,
     TREE,
@@ -33,13 +39,7 @@ from jaxstatic_lint.tracing.arrays import (
     numpy_array,
     shape_of,
 )
-from jaxstatic_lint.tracing.aval import SCALAR, SOME_AXES, VECTOR, Aval
-from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.donated import note_use
-from jaxstatic_lint.tracing.refs import Ref
-from jaxstatic_lint.tracing.registry import answers_for
-from jaxstatic_lint.tracing.sizes import as_shape, product
-from jaxstatic_lint.tracing.table import NUMPY, NUMPY_CONCRETE, NUMPY_RAISES
+from jaxstatic_lint.tracing.values.refs import Ref
 
 _VECTORS = frozenset({"arange", "ravel", "flatten"})
 _HAVE_AXES = words("linspace logspace eye identity stack concatenate hstack vstack outer diag tri hanning")

@@ -9,8 +9,8 @@ from jaxstatic_lint.engine import HANDLERS, NONE, UNKNOWN, Args, Native, Value, 
 from jaxstatic_lint.libraries.numpy.calls import call_numpy, drawn
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.context import CLOCK_READ, Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 _NUMPY_DRAWS = (
     "rand randn randint random random_sample normal uniform standard_normal choice permutation binomial "

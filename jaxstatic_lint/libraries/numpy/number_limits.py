@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 
 from jaxstatic_lint.engine import PLAIN_NUMBERS, UNKNOWN, Args, Value, models
-from jaxstatic_lint.tracing import dtypes
-from jaxstatic_lint.tracing.arrays import LEAF, numpy_array
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals import dtypes
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.values.arrays import LEAF, numpy_array
 
 
 class _Limits(Value):

@@ -19,17 +19,17 @@ from jaxstatic_lint.engine import (
     kind_of,
 )
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal, report
+from jaxstatic_lint.tracing.avals.sizes import Shape, number
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.library_classes import Parameters, reject
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal, report
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.registry import ALIASES
-from jaxstatic_lint.tracing.sizes import Shape, number
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 HOME = "numpyro.distributions"
 SHAPE_SPEC = {"raises": ["TypeError", "TracerBoolConversionError", "TracerIntegerConversionError"]}

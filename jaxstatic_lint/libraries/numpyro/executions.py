@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Cells, Const, Dict, Entries, OnEveryPath, Seq, Site, Value
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.sizes import Size
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import may_be_wrapped
 from jaxstatic_lint.tracing.provenance import Trace
 from jaxstatic_lint.tracing.registry import answers_for
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.values.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

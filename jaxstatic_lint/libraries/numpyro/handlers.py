@@ -20,14 +20,14 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.libraries.numpyro.distributions import SHAPE_SPEC
 from jaxstatic_lint.libraries.numpyro.executions import Entered, handled, knows_all_handlers, stack
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import derive
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.sizes import Size, number
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import reject
 from jaxstatic_lint.tracing.registry import ALIASES
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.values.arrays import derive
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 #: Each handler's second parameter.
 _OPTIONS = {

@@ -28,14 +28,13 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.numpyro.executions import Execution, Recorded, entry, spread
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.sizes import Size, number
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import Contract, WrongCallback
 from jaxstatic_lint.tracing.callbacks import check_callback
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.breaches import Contract, WrongCallback
 from jaxstatic_lint.tracing.library_classes import (
     Parameters,
     filled,
@@ -45,11 +44,12 @@ from jaxstatic_lint.tracing.library_classes import (
     reject,
     setting,
 )
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import Provenance, Root
-from jaxstatic_lint.tracing.pytrees import leaves_of
 from jaxstatic_lint.tracing.registry import ALIASES
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 HOME = "numpyro.infer"
 _MCMC = Parameters(

@@ -28,17 +28,18 @@ from jaxstatic_lint.libraries.numpyro.executions import (
     knows_all_handlers,
     stack,
 )
-from jaxstatic_lint.tracing import events, shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, TREE, Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Shape
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing, StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import reject, text_of
-from jaxstatic_lint.tracing.library_events import RandomnessMissing, StateOutsideTransform
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import Root
-from jaxstatic_lint.tracing.sizes import Shape
+from jaxstatic_lint.tracing.values.arrays import ARRAY, TREE, Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 #: They change neither a site's name, nor its shape, nor where its value comes from.
 _INERT = ("plate", "trace", "scale", "mask", "infer_config")

@@ -7,9 +7,8 @@ from functools import partial
 from jaxstatic_lint.engine import NONE, UNKNOWN, Args, Const, Dict, Entries, Instance, Value, flag
 from jaxstatic_lint.libraries.numpyro.executions import Execution, Recorded
 from jaxstatic_lint.libraries.numpyro.inference import HOME, eagerly, require_key, stacked, traced
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array, derive
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import (
     Declared,
@@ -19,7 +18,8 @@ from jaxstatic_lint.tracing.library_classes import (
     option,
     setting,
 )
-from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import Array, derive
 
 _STATE = named_tuple([f"{HOME}.svi.SVIState"], "optim_state mutable_state rng_key")
 _RESULT = named_tuple([f"{HOME}.svi.SVIRunResult"], "params state losses")

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, Value, models, under
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal, report
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal, report
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import computed
-from jaxstatic_lint.tracing.pytrees import leaves_of
+from jaxstatic_lint.tracing.trees.pytree_classes import computed
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 #: From the predictions and the targets to the shape of the loss.
 Rule = Callable[[Aval, Aval], Aval]

@@ -24,17 +24,17 @@ from jaxstatic_lint.engine import (
     models,
     under,
 )
-from jaxstatic_lint.tracing import dtypes
-from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
+from jaxstatic_lint.tracing.avals import dtypes
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import LibraryTree, is_absent
-from jaxstatic_lint.tracing.hashing import untraceable
+from jaxstatic_lint.tracing.contracts.updates import added, require_alike
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import PytreeClass, computed
-from jaxstatic_lint.tracing.pytrees import leaves_of
-from jaxstatic_lint.tracing.tree_walks import is_node, walk
-from jaxstatic_lint.tracing.updates import added, require_alike
+from jaxstatic_lint.tracing.trees.pytree_classes import PytreeClass, computed
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.trees.tree_walks import is_node, walk
+from jaxstatic_lint.tracing.values.arrays import LEAF, TREE, Array
+from jaxstatic_lint.tracing.values.handles import LibraryTree, is_absent
+from jaxstatic_lint.tracing.values.hashing import untraceable
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 class Optimiser(LibraryTree):

@@ -7,13 +7,14 @@ from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, Seq, Value, models, under
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import events, sizes
-from jaxstatic_lint.tracing.arrays import LEAF, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.events.library_events import ContractBroken
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.library_events import ContractBroken
-from jaxstatic_lint.tracing.pytree_classes import LibraryFunction, by_name, computed, held, takes
+from jaxstatic_lint.tracing.trees.pytree_classes import LibraryFunction, by_name, computed, held, takes
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
 
 _HOMES = "optax optax.schedules"
 _CONCRETE = {"raises": [events.BOOL_ERROR], "none_ok": False}

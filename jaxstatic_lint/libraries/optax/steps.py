@@ -31,16 +31,16 @@ from jaxstatic_lint.libraries.optax.optimisers import (
     state_class,
 )
 from jaxstatic_lint.libraries.optax.schedules import call_schedule, count_in
-from jaxstatic_lint.tracing.arrays import TREE, Array
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.contracts.updates import require_alike
 from jaxstatic_lint.tracing.library_classes import reject
 from jaxstatic_lint.tracing.provenance import CONCRETE
-from jaxstatic_lint.tracing.pytree_classes import by_name, class_name, computed, held, takes
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.updates import require_alike
+from jaxstatic_lint.tracing.trees.pytree_classes import by_name, class_name, computed, held, takes
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import TREE, Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 Options = dict[str, Value]
 _COUNT = SCALAR.with_dtype("int32", False)

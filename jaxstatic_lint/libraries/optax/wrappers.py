@@ -36,14 +36,14 @@ from jaxstatic_lint.libraries.optax.optimisers import (
 )
 from jaxstatic_lint.libraries.optax.schedules import call_schedule, count_in
 from jaxstatic_lint.libraries.optax.steps import OPTIMISERS
-from jaxstatic_lint.tracing.arrays import TREE, Array
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.contracts.updates import require_alike
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import by_name, class_name, computed, held
-from jaxstatic_lint.tracing.pytrees import leaves_of
-from jaxstatic_lint.tracing.updates import require_alike
+from jaxstatic_lint.tracing.trees.pytree_classes import by_name, class_name, computed, held
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of
+from jaxstatic_lint.tracing.values.arrays import TREE, Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _INJECT = "optax.inject_hyperparams"
 _INJECTED = state_class("InjectStatefulHyperparamsState", "count hyperparams hyperparams_states inner_state")

@@ -26,17 +26,17 @@ from jaxstatic_lint.libraries.equinox.solving import (
     require_numbers,
     require_options,
 )
-from jaxstatic_lint.tracing import shapes
-from jaxstatic_lint.tracing.arrays import Array
+from jaxstatic_lint.tracing.avals import shapes
+from jaxstatic_lint.tracing.avals.mismatches import wrong_shape
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.contracts.updates import require_alike
 from jaxstatic_lint.tracing.library_classes import reject
-from jaxstatic_lint.tracing.mismatches import wrong_shape
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import by_name, class_name, computed
-from jaxstatic_lint.tracing.pytrees import leaves_of, map_leaves
-from jaxstatic_lint.tracing.structure import flatten, paired_leaves
-from jaxstatic_lint.tracing.updates import require_alike
+from jaxstatic_lint.tracing.trees.pytree_classes import by_name, class_name, computed
+from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
+from jaxstatic_lint.tracing.trees.structure import flatten, paired_leaves
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _GAUSS_NEWTON = words("Dogleg GaussNewton IndirectLevenbergMarquardt LevenbergMarquardt")
 _BRACKETING = words("Bisection GoldenSearch")

@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 
 from jaxstatic_lint.engine import Const, Dict, External, Seq, Site, Value, is_plain_number, kind_of, words
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.dtypes import surely_differ
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.dtypes import surely_differ
-from jaxstatic_lint.tracing.handles import Handle, is_absent, is_handle
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.ref_avals import BlockMismatch
-from jaxstatic_lint.tracing.shape_structs import struct_aval
+from jaxstatic_lint.tracing.trees.shape_structs import struct_aval
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import Handle, is_absent, is_handle
+from jaxstatic_lint.tracing.values.operands import aval_of
+from jaxstatic_lint.tracing.values.ref_avals import BlockMismatch
 
 #: Any other option, such as a GPU's `transforms`, may change the shape that the kernel sees.
 _PLAIN_OPTIONS = words("shape dtype block_shape index_map memory_space pipeline_mode")

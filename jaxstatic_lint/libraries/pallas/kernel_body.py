@@ -21,17 +21,18 @@ from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.libraries.jax.control_flow import counted_loop, trace_branches
 from jaxstatic_lint.libraries.pallas.blocks import buffer_aval
 from jaxstatic_lint.libraries.pallas.launchers import GPU, PL, Launcher, as_refs, grid_rank
-from jaxstatic_lint.tracing import events, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.operands import aval_of
 from jaxstatic_lint.tracing.provenance import Root
-from jaxstatic_lint.tracing.ref_avals import BlockMismatch, Window
-from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import FALLBACKS
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
+from jaxstatic_lint.tracing.values.ref_avals import BlockMismatch, Window
+from jaxstatic_lint.tracing.values.refs import Ref
 
 _IN_SAME_GRID = under(PL, "when run_scoped")
 _SIZE = {

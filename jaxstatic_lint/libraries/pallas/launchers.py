@@ -25,16 +25,17 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.libraries.pallas.blocks import Launch, block_aval, buffer_aval
-from jaxstatic_lint.tracing import events, sizes
-from jaxstatic_lint.tracing.arrays import LEAF, Array, derive
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import sizes
 from jaxstatic_lint.tracing.boundary import Boundary, is_declared_array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle, carries, is_absent, is_handle
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.registry import ALIASES
-from jaxstatic_lint.tracing.shape_structs import as_structs
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.shape_structs import as_structs
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array, derive
+from jaxstatic_lint.tracing.values.handles import Handle, carries, is_absent, is_handle
+from jaxstatic_lint.tracing.values.refs import Ref
 
 PL, TPU, GPU = (f"jax.experimental.pallas{part}" for part in ("", ".tpu", ".mosaic_gpu"))
 ALIASES["jax.pallas"] = PL

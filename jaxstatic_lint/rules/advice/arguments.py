@@ -17,10 +17,10 @@ from jaxstatic_lint.rules.advice.parameters import (
 )
 from jaxstatic_lint.rules.advice.remedy import Remedy, names_at, repair_at
 from jaxstatic_lint.rules.wording import parameter, shown
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import ArgumentEvent
-from jaxstatic_lint.tracing.handles import is_handle
-from jaxstatic_lint.tracing.hashing import is_plain, unhashable_part, untraceable
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_handle
+from jaxstatic_lint.tracing.values.hashing import is_plain, unhashable_part, untraceable
 
 _AS_PYTREE = "as a pytree, for example with `jax.tree_util.register_dataclass`"
 

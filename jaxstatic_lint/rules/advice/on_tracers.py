@@ -13,10 +13,10 @@ from jaxstatic_lint.rules.advice.twins import twin_of
 from jaxstatic_lint.rules.wording import shown
 from jaxstatic_lint.syntax.flow import Use, is_jax_call, stays_in_jax, uses_of
 from jaxstatic_lint.syntax.names import Names
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import ValueNeeded
-from jaxstatic_lint.tracing.refs import Ref
 from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.refs import Ref
 
 FIXED_SIZE = "take it from an array's `.shape` or a static value, or use a fixed size and mask the rest"
 _OUTSIDE = "keep it as an array, and convert it after the transformed function has returned"

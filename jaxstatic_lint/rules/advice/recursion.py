@@ -5,8 +5,8 @@ from __future__ import annotations
 from jaxstatic_lint.engine import Function, kind_of
 from jaxstatic_lint.rules.advice.remedy import Remedy, repair_at
 from jaxstatic_lint.rules.wording import shown
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.values.arrays import Array
 
 AS_LOOP = "rewrite it with `lax.while_loop`"
 

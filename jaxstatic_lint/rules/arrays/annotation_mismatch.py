@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.size_origins import size_notes
 from jaxstatic_lint.rules.wording import is_test
-from jaxstatic_lint.tracing.annotation_events import Contradicted
+from jaxstatic_lint.tracing.events.annotation_events import Contradicted
 
 _ADVICE = {
     "argument": "pass an array that matches, or map the function with `jax.vmap`; or correct the annotation",

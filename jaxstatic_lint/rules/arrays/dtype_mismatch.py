@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import shown
-from jaxstatic_lint.tracing.mismatches import DtypeMismatch
+from jaxstatic_lint.tracing.avals.mismatches import DtypeMismatch
 
 
 @rule("JXS802", DtypeMismatch)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import shown, written
-from jaxstatic_lint.tracing.mismatches import NotAnArray
+from jaxstatic_lint.tracing.avals.mismatches import NotAnArray
 
 
 @rule("JXS803", NotAnArray)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.size_origins import size_notes
 from jaxstatic_lint.rules.wording import shown
-from jaxstatic_lint.tracing.mismatches import ShapeMismatch
+from jaxstatic_lint.tracing.avals.mismatches import ShapeMismatch
 
 
 @rule("JXS801", ShapeMismatch)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.rules.contracts.explaining import explained
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
-from jaxstatic_lint.tracing.breaches import WrongCallback
+from jaxstatic_lint.tracing.events.breaches import WrongCallback
 
 
 @rule("JXS707", WrongCallback)

@@ -7,7 +7,7 @@ import ast
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.rules.contracts.explaining import explained, where_made
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
-from jaxstatic_lint.tracing.breaches import CarryMismatch
+from jaxstatic_lint.tracing.events.breaches import CarryMismatch
 
 
 @rule("JXS701", CarryMismatch)

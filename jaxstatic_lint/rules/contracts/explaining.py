@@ -10,8 +10,8 @@ from jaxstatic_lint.rules.drafts import Draft
 from jaxstatic_lint.rules.size_origins import size_notes
 from jaxstatic_lint.rules.wording import shown
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing.breaches import Breach, Side
-from jaxstatic_lint.tracing.structure import Field, Key, Step
+from jaxstatic_lint.tracing.events.breaches import Breach, Side
+from jaxstatic_lint.tracing.trees.structure import Field, Key, Step
 
 MAX_HOPS = 8
 _ABOUT_MAKING = ("made here", "starts here", "returned here")

@@ -8,7 +8,7 @@ from jaxstatic_lint.engine import Site
 from jaxstatic_lint.findings import Repair
 from jaxstatic_lint.rules.contracts.explaining import explained
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
-from jaxstatic_lint.tracing.breaches import GradMisuse
+from jaxstatic_lint.tracing.events.breaches import GradMisuse
 
 
 @rule("JXS704", GradMisuse)

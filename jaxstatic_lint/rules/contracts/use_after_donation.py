@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.rules.contracts.explaining import explained, is_from_the_start
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
-from jaxstatic_lint.tracing.breaches import DonatedUse
+from jaxstatic_lint.tracing.events.breaches import DonatedUse
 
 
 @rule("JXS709", DonatedUse)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.size_origins import size_notes
 from jaxstatic_lint.rules.wording import is_test
-from jaxstatic_lint.tracing.outer_products import OuterSummed
-from jaxstatic_lint.tracing.sizes import spelt
+from jaxstatic_lint.tracing.avals.outer_products import OuterSummed
+from jaxstatic_lint.tracing.avals.sizes import spelt
 
 
 @rule("JXS606", OuterSummed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.size_origins import size_notes
-from jaxstatic_lint.tracing.ref_avals import BlockMismatch
+from jaxstatic_lint.tracing.values.ref_avals import BlockMismatch
 
 
 @rule("JXS405", BlockMismatch)

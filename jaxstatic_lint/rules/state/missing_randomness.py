@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.state.rejections import draft_of
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 
 
 @rule("JXS505", RandomnessMissing)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxstatic_lint.rules.drafts import Draft
-from jaxstatic_lint.tracing.library_events import Rejected
+from jaxstatic_lint.tracing.events.library_events import Rejected
 
 
 def draft_of(event: Rejected, label: str) -> Draft | None:

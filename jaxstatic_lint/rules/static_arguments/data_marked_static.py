@@ -9,7 +9,7 @@ from jaxstatic_lint.rules.advice.marking import marking_repair
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import is_test, traced_function, written
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing.marking_events import StaticUndeclared
+from jaxstatic_lint.tracing.events.marking_events import StaticUndeclared
 from jaxstatic_lint.tracing.parameter_uses import data_use
 
 

@@ -6,9 +6,9 @@ from jaxstatic_lint.engine import Event
 from jaxstatic_lint.rules.advice.marking import marking_repair
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.wording import named, traced_function
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import TracedStatic, Untraceable, ValueNeeded
 from jaxstatic_lint.tracing.provenance import Root, Trace
+from jaxstatic_lint.tracing.values.arrays import Array
 
 
 def _fragile(roots: tuple[Root, ...], depth: int = 0) -> list[Root] | None:

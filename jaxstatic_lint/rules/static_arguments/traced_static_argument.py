@@ -13,9 +13,9 @@ from jaxstatic_lint.rules.advice.remedy import Remedy
 from jaxstatic_lint.rules.drafts import Draft, Surroundings, rule
 from jaxstatic_lint.rules.remedies import cause_of, make_static
 from jaxstatic_lint.rules.wording import parameter, traced_function, written
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.events import TracedStatic, ValueNeeded
 from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.values.arrays import Array
 
 
 def _is_recursion(trace: Trace) -> bool:

@@ -11,7 +11,7 @@ from jaxstatic_lint.rules.wording import parameter, traced_function
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.outline import called_name
 from jaxstatic_lint.tracing.events import IncomparableField, UnhashableStatic
-from jaxstatic_lint.tracing.marking_events import OwnMethodFails
+from jaxstatic_lint.tracing.events.marking_events import OwnMethodFails
 
 
 def _is_used_in_its_file(function: Function) -> bool:

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Args, AssumedCall, Seq, Site, Slot, Value, kind_of
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval, Size
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval, Size
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import Contract, Side, counted
 from jaxstatic_lint.tracing.contracts.likeness import describe, in_words, place
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import Difference, Path, Tree, flatten, is_same_node, rebuild
+from jaxstatic_lint.tracing.events.breaches import Contract, Side, counted
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.structure import Difference, Path, Tree, flatten, is_same_node, rebuild
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 class Part(NamedTuple):

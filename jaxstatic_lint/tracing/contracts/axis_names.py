@@ -5,11 +5,11 @@ from __future__ import annotations
 from difflib import get_close_matches
 
 from jaxstatic_lint.engine import SIZE, Const, Value, words
-from jaxstatic_lint.tracing.aval import Size
-from jaxstatic_lint.tracing.breaches import Contract, Side
+from jaxstatic_lint.tracing.avals.aval import Size
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.breaches import Contract, Side
 from jaxstatic_lint.tracing.provenance import Trace
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 #: By short name, in JAX and in the frameworks. Any other transform may bind anything, unless it says what.
 _BIND_NOTHING = words(

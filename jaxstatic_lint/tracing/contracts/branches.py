@@ -7,11 +7,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import NUMBER_KINDS, Const, Dict, Seq, Site, Value, kind_of
-from jaxstatic_lint.tracing.breaches import Contract, Side
 from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.contracts.likeness import clash, describe, place
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.structure import Tree, flatten
+from jaxstatic_lint.tracing.events.breaches import Contract, Side
+from jaxstatic_lint.tracing.trees.structure import Tree, flatten
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _ADVICE = {
     "structure": "return the same structure from every branch, with zeros where one has nothing to give",

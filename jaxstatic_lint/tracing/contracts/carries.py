@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import UNKNOWN, Site, Value
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary, as_array
-from jaxstatic_lint.tracing.breaches import CarryMismatch, Contract, Side
 from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.contracts.likeness import Clash, as_pair, clash, describe, place
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytrees import map_leaves
-from jaxstatic_lint.tracing.structure import (
+from jaxstatic_lint.tracing.events.breaches import CarryMismatch, Contract, Side
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.structure import (
     Path,
     Tree,
     flatten,
@@ -21,6 +19,8 @@ from jaxstatic_lint.tracing.structure import (
     paired_leaves,
     rebuild,
 )
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 _ADVICE = {
     "structure": "start from a value with the structure that the body returns, using zeros as placeholders",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Value
-from jaxstatic_lint.tracing.breaches import Contract, Side, counted
 from jaxstatic_lint.tracing.callbacks import check_callback, return_site, title
 from jaxstatic_lint.tracing.contracts.axes import Part
 from jaxstatic_lint.tracing.contracts.likeness import (
@@ -17,9 +16,10 @@ from jaxstatic_lint.tracing.contracts.likeness import (
     leaf_clash,
     place,
 )
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.structure import Tree, difference, flatten, paired_leaves
+from jaxstatic_lint.tracing.events.breaches import Contract, Side, counted
+from jaxstatic_lint.tracing.trees.structure import Tree, difference, flatten, paired_leaves
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 class RuleRun:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jaxstatic_lint.engine import UNKNOWN, Args, AssumedCall, Const, Dict, Seq, Value
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import Contract, Side, counted
 from jaxstatic_lint.tracing.callbacks import title
 from jaxstatic_lint.tracing.contracts.axes import Part
 from jaxstatic_lint.tracing.contracts.likeness import as_pair, clash, describe, dtypes_differ
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.structure import Path, flatten
+from jaxstatic_lint.tracing.events.breaches import Contract, Side, counted
+from jaxstatic_lint.tracing.trees.structure import Path, flatten
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 def check_argnums(contract: Contract, numbers: Sequence[int], args: Args) -> None:

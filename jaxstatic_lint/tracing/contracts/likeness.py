@@ -6,12 +6,10 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from jaxstatic_lint.engine import Const, EnumMember, Function, Instance, Seq, Value, kind_of
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.structure import (
+from jaxstatic_lint.tracing.trees.structure import (
     Difference,
     Key,
     Path,
@@ -21,6 +19,8 @@ from jaxstatic_lint.tracing.structure import (
     paired_leaves,
     path_text,
 )
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 MAX_KEYS = 4
 DtypeTest = Callable[[Path, Aval, Aval], bool]

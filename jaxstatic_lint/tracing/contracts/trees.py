@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import UNKNOWN
-from jaxstatic_lint.tracing.breaches import Contract
 from jaxstatic_lint.tracing.contracts.axes import Part
 from jaxstatic_lint.tracing.contracts.likeness import in_words
-from jaxstatic_lint.tracing.structure import Tree, difference
+from jaxstatic_lint.tracing.events.breaches import Contract
+from jaxstatic_lint.tracing.trees.structure import Tree, difference
 
 
 def check_same_structure(contract: Contract, first: tuple[Part, Tree], other: tuple[Part, Tree]) -> None:

@@ -26,10 +26,10 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.libraries.flax.linen.scopes import BINDING, OPEN, Binding, Moment, binding_of
 from jaxstatic_lint.tracing.annotations import marked_as_loose
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import option, reject, text_of
-from jaxstatic_lint.tracing.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.transformed import Transformed
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 IS_SET_UP = ".is_set_up"
 #: It was made by the program itself, outside every module.

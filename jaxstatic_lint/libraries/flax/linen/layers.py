@@ -27,12 +27,11 @@ from jaxstatic_lint.libraries.flax.linen.scopes import binding_of
 from jaxstatic_lint.libraries.flax.recurrence import over_time
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.libraries.jax.initializers import is_initializer
-from jaxstatic_lint.tracing import layers, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import layers, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.sizes import Size
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import family
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import (
     DEFAULT,
     Body,
@@ -43,8 +42,9 @@ from jaxstatic_lint.tracing.library_classes import (
     setting,
     text_of,
 )
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 Shape = tuple[Size, ...]
 

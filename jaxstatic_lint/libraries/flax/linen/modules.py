@@ -46,11 +46,10 @@ from jaxstatic_lint.libraries.flax.linen.scopes import (
     one_name,
 )
 from jaxstatic_lint.libraries.jax.initializers import is_initializer
-from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.frameworks import Family, family
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import (
     Body,
     add_library_bases,
@@ -59,8 +58,9 @@ from jaxstatic_lint.tracing.library_classes import (
     setting,
     text_of,
 )
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.transformed import Transformed
+from jaxstatic_lint.tracing.values.arrays import NOT_NONE, Array, derive
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 LINEN = "flax.linen"
 _OPTIONS = ("variables", "rngs", "method", "mutable", "capture_intermediates")

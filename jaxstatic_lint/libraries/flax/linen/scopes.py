@@ -20,14 +20,14 @@ from jaxstatic_lint.engine import (
     constants,
 )
 from jaxstatic_lint.libraries.flax.frozen_dict import as_dict
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, NOT_NONE, Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import wrong_shape
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle, carries, is_handle
+from jaxstatic_lint.tracing.events.library_events import ContractBroken, RandomnessMissing, Rejected
 from jaxstatic_lint.tracing.library_classes import option, text_of
-from jaxstatic_lint.tracing.library_events import ContractBroken, RandomnessMissing, Rejected
-from jaxstatic_lint.tracing.mismatches import wrong_shape
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, NOT_NONE, Array, derive
+from jaxstatic_lint.tracing.values.handles import Handle, carries, is_handle
 
 BINDING = ".binding"
 #: Past this number, the variables that `init` returns are not told apart: each transform would copy them.

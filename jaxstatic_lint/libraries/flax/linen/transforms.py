@@ -35,9 +35,9 @@ from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.carries import Carry
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import CLASSES, Method, Parameters, is_real_run, reject
 from jaxstatic_lint.tracing.transformed import Transformed, apply_transform
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 _HOMES = f"{LINEN} {LINEN}.transforms"
 _PLAIN = "variables=True rngs=True"

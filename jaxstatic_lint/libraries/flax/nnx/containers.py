@@ -23,10 +23,10 @@ from jaxstatic_lint.libraries.flax import layer_shapes
 from jaxstatic_lint.libraries.flax.nnx.graph import MEMBERS
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class, unmarked
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX
-from jaxstatic_lint.tracing.arrays import Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
 from jaxstatic_lint.tracing.library_classes import Body, option
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 def _forward(name: str, vm: Machine, container: Instance, args: Args) -> Value:

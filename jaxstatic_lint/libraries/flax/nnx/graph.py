@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 
 from jaxstatic_lint.engine import UNKNOWN, Dict, Entries, Instance, Many, Seq, Union, Value
 from jaxstatic_lint.libraries.flax.nnx.variables import Variable, reachable
-from jaxstatic_lint.tracing.arrays import ARRAY, Array
 from jaxstatic_lint.tracing.boundary import is_declared_array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.pytrees import Holder, Registration, registration_of
+from jaxstatic_lint.tracing.trees.pytrees import Holder, Registration, registration_of
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
 
 #: With an attribute's name after it, this cell says that the attribute is data whatever it holds.
 DATA_MARK = ".data "

@@ -14,11 +14,11 @@ from jaxstatic_lint.libraries.flax.nnx.modules import node_class, set_attributes
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, new_variable
 from jaxstatic_lint.libraries.flax.recurrence import over_time
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.tracing import layers, sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import layers, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.sizes import Size
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.library_classes import (
     Body,
     Parameters,
@@ -28,9 +28,9 @@ from jaxstatic_lint.tracing.library_classes import (
     setting,
     text_of,
 )
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 Shape = tuple[Size, ...]
 #: Gives the shape of each of a new layer's parameters, by name. Names in angle brackets stand for several.

@@ -41,8 +41,8 @@ from jaxstatic_lint.tracing.library_classes import (
     library_class,
     reject,
 )
-from jaxstatic_lint.tracing.pytrees import register
 from jaxstatic_lint.tracing.registry import ALIASES, answers_for
+from jaxstatic_lint.tracing.trees.pytrees import register
 
 _MODES = ("deterministic", "use_running_average")
 

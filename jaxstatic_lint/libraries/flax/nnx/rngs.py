@@ -25,14 +25,14 @@ from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, new_variable
 from jaxstatic_lint.libraries.jax.initializers import FACTORIES, HOME
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.library_classes import is_real_run, option, text_of
-from jaxstatic_lint.tracing.library_events import RandomnessMissing
 from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 #: It may have streams that cannot be seen.
 _IS_OPEN = ".is_open"

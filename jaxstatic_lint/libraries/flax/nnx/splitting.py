@@ -25,12 +25,12 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.variables import KINDS, NNX, Variable
-from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle, carries
-from jaxstatic_lint.tracing.hashing import unhashable_part
 from jaxstatic_lint.tracing.library_classes import is_real_run, library_class, option, reject, setting
-from jaxstatic_lint.tracing.pytrees import Holder, Registration
+from jaxstatic_lint.tracing.trees.pytrees import Holder, Registration
+from jaxstatic_lint.tracing.values.arrays import LEAF, TREE, Array
+from jaxstatic_lint.tracing.values.handles import Handle, carries
+from jaxstatic_lint.tracing.values.hashing import unhashable_part
 
 carries("not", "filter", f"{NNX}.Not")
 

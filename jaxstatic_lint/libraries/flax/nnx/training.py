@@ -10,7 +10,7 @@ from jaxstatic_lint.libraries.flax.layer_shapes import computed
 from jaxstatic_lint.libraries.flax.nnx import graph
 from jaxstatic_lint.libraries.flax.nnx.modules import node_class
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, new_variable
-from jaxstatic_lint.tracing.aval import SCALAR
+from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import is_real_run, option, reject, text_of
 

@@ -28,16 +28,16 @@ from jaxstatic_lint.libraries.jax import keys
 from jaxstatic_lint.libraries.jax.differentiation import Grad
 from jaxstatic_lint.libraries.jax.jit import Checkpoint, Jit, Pmap
 from jaxstatic_lint.libraries.jax.parallel import ShardMap
-from jaxstatic_lint.tracing.arrays import NOT_NONE, Array, derive, shape_of
 from jaxstatic_lint.tracing.boundary import Boundary
-from jaxstatic_lint.tracing.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.carries import Carry
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract
+from jaxstatic_lint.tracing.events.library_events import StateOutsideTransform
 from jaxstatic_lint.tracing.library_classes import is_real_run, reject
-from jaxstatic_lint.tracing.library_events import StateOutsideTransform
-from jaxstatic_lint.tracing.pytrees import Holder
 from jaxstatic_lint.tracing.transformed import Transformed, transform
+from jaxstatic_lint.tracing.trees.pytrees import Holder
+from jaxstatic_lint.tracing.values.arrays import NOT_NONE, Array, derive, shape_of
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 def _has_usual_mode(vm: Machine, options: Args) -> bool:

@@ -36,13 +36,13 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing import events
-from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.frameworks import Family, family
 from jaxstatic_lint.tracing.library_classes import is_real_run, reject
 from jaxstatic_lint.tracing.provenance import Trace
-from jaxstatic_lint.tracing.pytrees import Holder
+from jaxstatic_lint.tracing.trees.pytrees import Holder
+from jaxstatic_lint.tracing.values.arrays import LEAF, TREE, Array
 
 NNX = "flax.nnx"
 #: Each of Flax's kinds of variable, with its base.

@@ -9,12 +9,13 @@ from functools import cache
 from typing import TypeVar
 
 from jaxstatic_lint.engine import SIZE, Args, Const, Seq, Value, kind_of, words
-from jaxstatic_lint.tracing import dtypes, operands, shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.sizes import Shape, Size
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.sizes import Shape, Size
+from jaxstatic_lint.tracing.values import operands
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 #: An argument that may be left out. A rule gets None for Python's None too.
 Given = Value | None

@@ -18,10 +18,10 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     shaped,
     text,
 )
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, SOME_AXES, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, SOME_AXES, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size
 
 
 @shape_rule("jax.numpy", "zeros ones empty")

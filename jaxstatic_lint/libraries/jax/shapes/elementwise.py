@@ -22,9 +22,9 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     shape_rule,
 )
 from jaxstatic_lint.libraries.jax.shapes.rearranging import AXIS_ERRORS, inserted
-from jaxstatic_lint.tracing import dtypes, outer_products, shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals import dtypes, outer_products, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
 from jaxstatic_lint.tracing.table import FAMILIES, FUNCTIONS, PROBES
 
 #: The two operands' dtypes play different parts, so the table's one dtype tells little.

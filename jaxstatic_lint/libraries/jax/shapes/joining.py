@@ -20,11 +20,12 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     shape_rule,
 )
 from jaxstatic_lint.libraries.jax.shapes.rearranging import AXIS_ERRORS, inserted, lifted
-from jaxstatic_lint.tracing import index_avals, shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SOME_AXES, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.shapes import EITHER_ERROR, against
-from jaxstatic_lint.tracing.sizes import ONE, number
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SOME_AXES, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.shapes import EITHER_ERROR, against
+from jaxstatic_lint.tracing.avals.sizes import ONE, number
+from jaxstatic_lint.tracing.values import index_avals
 
 MAX_PIECES = 32
 

@@ -15,11 +15,11 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     shape_rule,
     text,
 )
-from jaxstatic_lint.tracing import dtypes, shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.shapes import EITHER_ERROR, against
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.shapes import EITHER_ERROR, against
+from jaxstatic_lint.tracing.avals.sizes import Size
 
 _LINALG = "jax.numpy.linalg"
 

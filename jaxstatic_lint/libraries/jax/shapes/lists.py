@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxstatic_lint.engine import Args, Seq, Slot, under
-from jaxstatic_lint.tracing import mismatches
+from jaxstatic_lint.tracing.avals import mismatches
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.table import FAMILIES, FUNCTIONS
 

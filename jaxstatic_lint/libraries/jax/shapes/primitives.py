@@ -16,10 +16,11 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     text,
 )
 from jaxstatic_lint.libraries.jax.shapes.contraction import swept
-from jaxstatic_lint.tracing import index_avals, shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.shapes import EITHER_ERROR, against
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.shapes import EITHER_ERROR, against
+from jaxstatic_lint.tracing.values import index_avals
 
 
 def _one_for_each_axis(aval: Aval, given: Given, what: str) -> Aval | None:

@@ -16,11 +16,11 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     replaced,
     shape_rule,
 )
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.shapes import EITHER_ERROR, against
-from jaxstatic_lint.tracing.sizes import ONE, Size, number
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.shapes import EITHER_ERROR, against
+from jaxstatic_lint.tracing.avals.sizes import ONE, Size, number
 
 AXIS_ERRORS = "ValueError IndexError"
 

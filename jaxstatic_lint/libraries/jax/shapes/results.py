@@ -19,10 +19,10 @@ from jaxstatic_lint.libraries.jax.shapes import (  # noqa: F401
 )
 from jaxstatic_lint.libraries.jax.shapes.call import RULES, Call, Result, apply
 from jaxstatic_lint.libraries.jax.shapes.lists import is_given_list
-from jaxstatic_lint.tracing import mismatches
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import mismatches
+from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.values.arrays import Array
 
 _METHODS = ("jax.Array", "numpy.ndarray")
 #: NumPy's function of the same name means something else, or takes other arguments.

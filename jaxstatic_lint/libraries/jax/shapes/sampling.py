@@ -12,10 +12,10 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
     replaced,
     shape_rule,
 )
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.shapes import EITHER_ERROR
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.shapes import EITHER_ERROR
 
 _RANDOM = "jax.random"
 KEY = Aval((), False, "key", False)

@@ -19,10 +19,10 @@ from jaxstatic_lint.libraries.jax.shapes.call import (
 )
 from jaxstatic_lint.libraries.jax.shapes.elementwise import reduced
 from jaxstatic_lint.libraries.jax.shapes.rearranging import AXIS_ERRORS
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.shapes import EITHER_ERROR
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.shapes import EITHER_ERROR
 
 
 @shape_rule("jax.numpy", "interp")

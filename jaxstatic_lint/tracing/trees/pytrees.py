@@ -34,7 +34,7 @@ from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.outline import called_name
 from jaxstatic_lint.syntax.source import Source
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_absent
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 MAX_DEPTH = 6
 _REGISTERS = ("register_pytree", "register_dataclass", "register_static")

@@ -22,10 +22,8 @@ from jaxstatic_lint.engine import (
     Value,
     content_of,
 )
-from jaxstatic_lint.tracing.arrays import LEAF, Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import is_handle
-from jaxstatic_lint.tracing.pytrees import (
+from jaxstatic_lint.tracing.trees.pytrees import (
     MAX_DEPTH,
     Registration,
     in_flattened_order,
@@ -34,6 +32,8 @@ from jaxstatic_lint.tracing.pytrees import (
     registration_of,
     with_unknown_attributes,
 )
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
+from jaxstatic_lint.tracing.values.handles import is_handle
 
 #: Containers past this number in one tree count as unknown.
 MAX_NODES = 300

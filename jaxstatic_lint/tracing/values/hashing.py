@@ -19,9 +19,9 @@ from jaxstatic_lint.engine import (
     is_abstract,
     kind_of,
 )
-from jaxstatic_lint.tracing.arrays import ARRAY, LEAF, Array
-from jaxstatic_lint.tracing.handles import LibraryTree, is_handle
 from jaxstatic_lint.tracing.table import FUNCTIONS
+from jaxstatic_lint.tracing.values.arrays import ARRAY, LEAF, Array
+from jaxstatic_lint.tracing.values.handles import LibraryTree, is_handle
 
 JAX_ARRAY, NUMPY_ARRAY = "a JAX array", "a NumPy array"
 MAX_DEPTH = 4

@@ -16,9 +16,10 @@ from jaxstatic_lint.engine import (
     is_plain_number,
     kind_of,
 )
-from jaxstatic_lint.tracing import arrays, dtypes, shapes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
+from jaxstatic_lint.tracing.avals import dtypes, shapes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.values import arrays
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

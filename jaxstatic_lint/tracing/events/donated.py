@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import OnEveryPath, Site, Value, under
-from jaxstatic_lint.tracing.breaches import Contract, DonatedUse, Side
+from jaxstatic_lint.tracing.events.breaches import Contract, DonatedUse, Side
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

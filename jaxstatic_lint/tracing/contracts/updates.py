@@ -5,16 +5,16 @@ from __future__ import annotations
 import ast
 
 from jaxstatic_lint.engine import UNKNOWN, Instance, Value
-from jaxstatic_lint.tracing import dtypes, shapes
-from jaxstatic_lint.tracing.arrays import Array
-from jaxstatic_lint.tracing.breaches import Contract, TreeMismatch
+from jaxstatic_lint.tracing.avals import dtypes, shapes
+from jaxstatic_lint.tracing.avals.mismatches import Refusal, report
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.likeness import in_words
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.mismatches import Refusal, report
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.pytree_classes import computed
-from jaxstatic_lint.tracing.structure import Tree, difference, flatten, path_text
+from jaxstatic_lint.tracing.events.breaches import Contract, TreeMismatch
+from jaxstatic_lint.tracing.trees.pytree_classes import computed
+from jaxstatic_lint.tracing.trees.structure import Tree, difference, flatten, path_text
+from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.handles import is_absent
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 #: Words for a tree, and the tree.
 Named = tuple[str, Value]

@@ -33,20 +33,14 @@ from jaxstatic_lint.engine import (
     words,
 )
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import (
-    array_operators,
-    donated,
-    dtypes,
-    events,
-    indexing,
-    python_uses,
-    shapes,
-    sizes,
-)
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import dtypes, python_uses, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.events import donated
 from jaxstatic_lint.tracing.provenance import CONCRETE, MAX_ROOTS, Provenance, Root, Trace, united
 from jaxstatic_lint.tracing.removals import ARRAY_ATTRIBUTES, OldArrayAttribute
 from jaxstatic_lint.tracing.table import ARRAY_METHODS
+from jaxstatic_lint.tracing.values import array_operators, indexing
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from jaxstatic_lint.engine import UNKNOWN, Const, External, Imported, Scope, Seq, Unknown, Value, names
 from jaxstatic_lint.syntax import outline
-from jaxstatic_lint.tracing import dtypes
-from jaxstatic_lint.tracing.sizes import MAX_RANK
+from jaxstatic_lint.tracing.avals import dtypes
+from jaxstatic_lint.tracing.avals.sizes import MAX_RANK
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import SIZE, Const, Seq, Slice, Value
-from jaxstatic_lint.tracing import arrays, operands, shapes, sizes
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.handles import is_absent
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Refusal
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, number
+from jaxstatic_lint.tracing.values import arrays, operands
+from jaxstatic_lint.tracing.values.handles import is_absent
 
 
 class _Part(NamedTuple):

@@ -10,9 +10,9 @@ from jaxstatic_lint.engine import EXCEPTION_BASES, Event, Function, Site, Slot, 
 from jaxstatic_lint.tracing.provenance import Root, Trace
 
 if TYPE_CHECKING:
-    from jaxstatic_lint.tracing.arrays import Array
-    from jaxstatic_lint.tracing.refs import Ref
     from jaxstatic_lint.tracing.transformed import Transformed
+    from jaxstatic_lint.tracing.values.arrays import Array
+    from jaxstatic_lint.tracing.values.refs import Ref
 
 BOOL_ERROR = "TracerBoolConversionError"
 INDEX_ERROR = "TracerIntegerConversionError"

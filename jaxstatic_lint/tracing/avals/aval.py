@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import SIZE
-from jaxstatic_lint.tracing import dtypes
-from jaxstatic_lint.tracing.sizes import MAX_RANK, Size, spelt, surely_equal
+from jaxstatic_lint.tracing.avals import dtypes
+from jaxstatic_lint.tracing.avals.sizes import MAX_RANK, Size, spelt, surely_equal
 
 __all__ = ["ANY_AVAL", "SCALAR", "SOME_AXES", "VECTOR", "Aval", "Size"]
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import Const, Event, Origin, Site, Static
-from jaxstatic_lint.tracing import sizes
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing.avals import sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

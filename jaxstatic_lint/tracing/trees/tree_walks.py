@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from jaxstatic_lint.engine import UNKNOWN, Dict, Entries, Instance, Many, Seq, Union, Value
-from jaxstatic_lint.tracing.arrays import LEAF, TREE, Array
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.pytrees import SEQUENCES, is_static_field, registration_of
+from jaxstatic_lint.tracing.trees.pytrees import SEQUENCES, is_static_field, registration_of
+from jaxstatic_lint.tracing.values.arrays import LEAF, TREE, Array
 
 MAX_DEPTH = 8
 #: Given the parts that stand at one place. It returns what takes their place, or None to go inside them.

@@ -16,9 +16,10 @@ from jaxstatic_lint.engine import (
     kind_of,
     truth_of,
 )
-from jaxstatic_lint.tracing import arrays, mismatches, operator_avals
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import mismatches
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import MAX_ROOTS
+from jaxstatic_lint.tracing.values import arrays, operator_avals
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

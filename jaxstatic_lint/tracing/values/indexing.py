@@ -6,9 +6,11 @@ import ast
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Const, Native, Seq, Slice, Union, Value, kind_of
-from jaxstatic_lint.tracing import arrays, events, index_avals, mismatches, shapes, sizes
-from jaxstatic_lint.tracing import operands as operand_avals
-from jaxstatic_lint.tracing.aval import Aval
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import mismatches, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.values import arrays, index_avals
+from jaxstatic_lint.tracing.values import operands as operand_avals
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jaxstatic_lint.engine import SIZE, Const
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.sizes import Size, number, spelt
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, number, spelt
 
 #: "SAME", "VALID", or what is added before and after. None if unknown.
 Padding = str | tuple[int, int] | None

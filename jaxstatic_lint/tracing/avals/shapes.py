@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from jaxstatic_lint.engine import SIZE
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.aval import ANY_AVAL, SCALAR, Aval
-from jaxstatic_lint.tracing.mismatches import Refusal
-from jaxstatic_lint.tracing.sizes import Size, spelt
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, SCALAR, Aval
+from jaxstatic_lint.tracing.avals.mismatches import Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, spelt
 
 EITHER_ERROR = "TypeError ValueError"
 

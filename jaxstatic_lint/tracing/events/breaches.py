@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from jaxstatic_lint.engine import Event, Site
 
 if TYPE_CHECKING:
+    from jaxstatic_lint.tracing.avals.sizes import Size
     from jaxstatic_lint.tracing.context import Machine
-    from jaxstatic_lint.tracing.sizes import Size
-    from jaxstatic_lint.tracing.structure import Path
+    from jaxstatic_lint.tracing.trees.structure import Path
 
 
 class Side(NamedTuple):

@@ -6,13 +6,13 @@ import ast
 from typing import NamedTuple
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Const, Entries, Site, Value
-from jaxstatic_lint.tracing import shapes, sizes
-from jaxstatic_lint.tracing.aval import Aval, Size
-from jaxstatic_lint.tracing.breaches import Contract, Side, counted
+from jaxstatic_lint.tracing.avals import shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval, Size
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.axes import Part
-from jaxstatic_lint.tracing.operands import aval_of
-from jaxstatic_lint.tracing.structure import flatten
+from jaxstatic_lint.tracing.events.breaches import Contract, Side, counted
+from jaxstatic_lint.tracing.trees.structure import flatten
+from jaxstatic_lint.tracing.values.operands import aval_of
 
 
 class Mesh(Value):

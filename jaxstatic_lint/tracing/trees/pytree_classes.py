@@ -18,11 +18,11 @@ from jaxstatic_lint.engine import (
     Record,
     Value,
 )
-from jaxstatic_lint.tracing.arrays import ARRAY, Array, derive
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.library_classes import Body, described_class
-from jaxstatic_lint.tracing.pytrees import Registration
+from jaxstatic_lint.tracing.trees.pytrees import Registration
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array, derive
 
 
 class LibraryFunction(Native):

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import Event, Seq, kind_of
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.sizes import Size
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.sizes import Size
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

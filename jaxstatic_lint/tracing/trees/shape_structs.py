@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 
 from jaxstatic_lint.engine import SIZE, UNKNOWN, Seq, Value
-from jaxstatic_lint.tracing import dtypes, sizes
-from jaxstatic_lint.tracing.arrays import ARRAY, Array
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
+from jaxstatic_lint.tracing.avals import dtypes, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.handles import Handle
-from jaxstatic_lint.tracing.pytrees import map_leaves
+from jaxstatic_lint.tracing.trees.pytrees import map_leaves
+from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
+from jaxstatic_lint.tracing.values.handles import Handle
 
 
 def struct_aval(vm: Machine, struct: Handle) -> Aval:

@@ -23,11 +23,13 @@ from jaxstatic_lint.engine import (
     kind_of,
     static,
 )
-from jaxstatic_lint.tracing import dtypes, events, mismatches, operands, ref_avals, sizes
-from jaxstatic_lint.tracing.arrays import TREE, Array, derive, is_captured
-from jaxstatic_lint.tracing.aval import ANY_AVAL, Aval
-from jaxstatic_lint.tracing.indexing import checked_indices
+from jaxstatic_lint.tracing import events
+from jaxstatic_lint.tracing.avals import dtypes, mismatches, sizes
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.provenance import CONCRETE, Provenance, Root
+from jaxstatic_lint.tracing.values import operands, ref_avals
+from jaxstatic_lint.tracing.values.arrays import TREE, Array, derive, is_captured
+from jaxstatic_lint.tracing.values.indexing import checked_indices
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

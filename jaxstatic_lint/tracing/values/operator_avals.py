@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import Value
-from jaxstatic_lint.tracing import dtypes, operands, outer_products, shapes, sizes
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal
+from jaxstatic_lint.tracing.avals import dtypes, outer_products, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal
+from jaxstatic_lint.tracing.values import operands
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

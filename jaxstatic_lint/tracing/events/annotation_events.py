@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from jaxstatic_lint.engine import Site
-from jaxstatic_lint.tracing.mismatches import Mismatch
+from jaxstatic_lint.tracing.avals.mismatches import Mismatch
 
 
 @dataclass(eq=False)

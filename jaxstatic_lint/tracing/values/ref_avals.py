@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import NONE, Const, Seq, Site, Slice, Value
-from jaxstatic_lint.tracing import dtypes, index_avals, operands, shapes, sizes
-from jaxstatic_lint.tracing.aval import Aval
-from jaxstatic_lint.tracing.mismatches import DtypeRefusal, Mismatch, Refusal
-from jaxstatic_lint.tracing.sizes import Size, number
+from jaxstatic_lint.tracing.avals import dtypes, shapes, sizes
+from jaxstatic_lint.tracing.avals.aval import Aval
+from jaxstatic_lint.tracing.avals.mismatches import DtypeRefusal, Mismatch, Refusal
+from jaxstatic_lint.tracing.avals.sizes import Size, number
+from jaxstatic_lint.tracing.values import index_avals, operands
 
 if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine

@@ -1,0 +1,1 @@
+"""Pytrees: taking values apart and rebuilding them as JAX does."""

@@ -1,0 +1,1 @@
+"""The values that models hand round: arrays, Refs and libraries' handles."""
