@@ -15,7 +15,13 @@ LINTER = (sys.executable, "-m", "jaxstatic_lint")
 
 def check(root: Path, cache: Path | None = None) -> list[Finding]:
     """The findings of one project, with file names relative to it."""
-    command = [*LINTER, "check", "--output-format=json", f"--cache-dir={cache}" if cache else "--no-cache", "."]
+    command = [
+        *LINTER,
+        "check",
+        "--output-format=json",
+        f"--cache-dir={cache}" if cache else "--no-cache",
+        ".",
+    ]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True)
     if done.returncode not in (0, 1) or not done.stdout:
         sys.exit(f"checking {root} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
