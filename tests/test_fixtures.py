@@ -18,7 +18,8 @@ def test_the_findings_are_the_marked_ones(fixture):
     for finding in result.findings:
         rule = RULES[finding.code]
         # An annotation that no checker enforces is only a warning.
-        assert (finding.name, finding.severity) == (rule.name, rule.severity if finding.raises else "warning")
+        is_lowered = finding.code == "JXS804" and not finding.raises
+        assert (finding.name, finding.severity) == (rule.name, "warning" if is_lowered else rule.severity)
         assert finding.message and finding.help
         assert all(os.path.isfile(step.span.filename) and step.message for step in finding.trace)
         if finding.code != "JXS901":

@@ -166,8 +166,8 @@ class _Run:
         if result.files and output_format not in ("json", "sarif"):
             applied = f"Applied {plural(fixes_applied, 'fix')}. " if fixes_applied else ""
             hidden = f" {self._hidden} hidden by the baseline." if self._hidden else ""
-            print(applied + _summary(result) + hidden + self._fix_hint(result), file=sys.stderr)
-            print(_followed(self._sites), file=sys.stderr)
+            summary = applied + _summary(result) + hidden + self._fix_hint(result)
+            print(summary, _followed(self._sites), file=sys.stderr)
         return self._status(result)
 
     def _print_troubles(self, result: Result) -> None:

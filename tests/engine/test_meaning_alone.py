@@ -124,7 +124,12 @@ def findings(tree, statements, path, comment=""):
         )
         return statements.get(max((pair for pair in starts if pair[0] <= row), key=lambda pair: pair[0])[1])
 
-    return sorted((statement_at(finding.span.start.row), finding.code) for finding in result.findings)
+    def place(finding):
+        """One finding lists all the uses of a removed name, and stands at whichever comes first."""
+        others = [step.span for step in finding.trace if finding.code == "JXS805"]
+        return min(statement_at(span.start.row) for span in (finding.span, *others))
+
+    return sorted((place(finding), finding.code) for finding in result.findings)
 
 
 SINGLE_FILES = [f for f in all_fixtures() if f.path.is_file() and f.code != "JXS901" and f.kind != "fixed"]

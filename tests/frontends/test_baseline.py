@@ -33,7 +33,7 @@ def test_accepted_findings_survive_shifts_and_reformatting(project):
     done = project.run("check", *USE)
     assert (done.returncode, done.stderr) == (
         0,
-        "No problems in 2 files checked. 2 hidden by the baseline.\n"
+        "No problems in 2 files checked. 2 hidden by the baseline. "
         "Followed 2 of 2 transformed functions to the end.\n",
     )
     project.write({"a.py": edited + BRANCH, "b.py": SHAPE})

@@ -30,7 +30,7 @@ def test_fix_takes_the_safe_fixes_only(project):
         SHAPE,
     )
     assert done.returncode == 1
-    summary = done.stderr.splitlines()[0]
+    summary = done.stderr.partition(" Followed ")[0]
     assert summary == "Applied 1 fix. Found 1 error in 2 files checked. 1 fixable with --unsafe-fixes."
 
 

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import sys
+from importlib.metadata import version
 
 import pytest
 from cli_support import CALLER, HELPER, REPOSITORY, SHAPE, Project, notebook
@@ -37,6 +38,8 @@ def fixtures(tmp_path_factory):
         REPOSITORY / "fixtures", project.root / "fixtures", ignore=shutil.ignore_patterns("__py*")
     )
     project.write({"app/caller.py": CALLER, "app/helper.py": HELPER, "n.ipynb": notebook(SHAPE)})
+    # A hook's environment has no JAX to judge removed names by.
+    project.configure(f'jax-version = "{version("jax")}"')
     commit(project)
     return project
 

@@ -34,7 +34,7 @@ def test_the_command_analyses_them_or_says_why_not(project):
 
 def test_flake8_survives_importing_them(project):
     programs = ANALYSED | LONG | REFUSED
-    uses = "".join(f"import {name[:-3]}\n{name[:-3]}.f(1.0)\n" for name in programs)
+    uses = "".join(f"import {name[:-3]}\n{name[:-3]}.f(1.0, 0)\n" for name in programs)
     done = project.write({**programs, "main.py": BRANCH + uses}).flake8("main.py")
     assert done.stderr == ""
     assert [row.split(" ")[:2] for row in done.stdout.splitlines()] == [["main.py:6:8:", "JXS301"]]

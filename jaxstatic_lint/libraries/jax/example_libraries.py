@@ -38,6 +38,16 @@ _SCHEDULED = "sgd momentum nesterov adagrad rmsprop rmsprop_momentum adam adamax
 Run = Callable[[Machine, Args], Value]
 
 
+class _PlainFunction(Native):
+    """Unlike a library's callable objects, it is no pytree."""
+
+    __slots__ = ()
+
+    @property
+    def is_plain_function(self) -> bool:
+        return True
+
+
 def _computed(name: str, vm: Machine, args: Args) -> Value:
     """One array, which is traced if any argument is."""
     leaves = leaves_of(vm, vm.new_tuple(*args.positional), args.node)
@@ -46,7 +56,7 @@ def _computed(name: str, vm: Machine, args: Args) -> Value:
 
 
 def _layer(vm: Machine, apply: Run) -> Value:
-    return vm.new_tuple(Native(lambda vm, args: vm.new_tuple(UNKNOWN, UNKNOWN)), Native(apply))
+    return vm.new_tuple(Native(lambda vm, args: vm.new_tuple(UNKNOWN, UNKNOWN)), _PlainFunction(apply))
 
 
 def _built(name: str, vm: Machine, args: Args) -> Value:
