@@ -16,6 +16,21 @@ def use(size, on):
         jax.jit(lambda x: float(x))(1.0)
 """
 YAML = "base: &base {size: SIZE}\nmodel:\n  <<: *base\n  use: yes\n"
+SCHEMA = """\
+from dataclasses import dataclass, field
+from omegaconf import OmegaConf as O
+@dataclass
+class M:
+    size: int = SIZE
+@dataclass
+class C:
+    model: M = field(default_factory=M)
+    rate: float | None = 1
+    seed: int = 0
+    widths: tuple[float, ...] = (1, 2)
+    def __post_init__(self):
+        self.doubled = 2 * self.rate
+"""
 PROGRAMS = {
     "yaml": (
         "import yaml, pathlib\n"
@@ -57,6 +72,21 @@ PROGRAMS = {
         "c = O.merge(O.create({'model': {'size': 1}}), O.load('c.yaml'), O.from_cli())\n"
         "use(c.model.size, O.to_container(c)['model']['use'])",
         {"c.yaml": YAML},
+    ),
+    "omegaconf structured": (
+        SCHEMA + "c = O.to_object(O.merge(O.structured(C), O.from_cli()))\n"
+        "use(c.model.size, isinstance(c, C) and c.doubled == 2 and isinstance(c.widths, list))",
+        {},
+    ),
+    "omegaconf structured, merged with a file": (
+        SCHEMA + "base = O.structured(C(model=M(size=1)))\nc = O.merge(base, O.load('c.yaml'), {'rate': 3})\n"
+        "use(c.model.size, base.model.size == 1 and isinstance(c.rate, float))",
+        {"c.yaml": "model: {size: SIZE}\n"},
+    ),
+    "omegaconf structured, assigned to": (
+        SCHEMA + "c = O.merge(C, {})\nc.rate = 2\nc.model = M()\n"
+        "use(O.to_object(c).model.size, isinstance(c.rate, float) and isinstance(c.widths[0], float))",
+        {},
     ),
     "hydra": (
         "import hydra\n@hydra.main(version_base=None, config_path='conf', config_name='c')\n"
@@ -135,6 +165,25 @@ def test_the_cache_sees_an_edit_of_the_file(tmp_path):
 )
 def test_what_may_have_been_overwritten_proves_nothing(program, tmp_path):
     assert codes(written(tmp_path, program, PROGRAMS["json"][1])) == []
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "c = O.merge(C, O.from_dotlist(['model.size=5']))\nuse(c.model.size, True)",
+        "c = O.merge(C, {'model': {'size': '${seed}'}})\nuse(4, c.model.size)",
+        "c = O.merge(C, {'model': {'size': '0'}})\nuse(4, c.model.size)",
+        "c = O.structured(C)\nO.update(c, 'model.size', 5)\nuse(O.to_object(c).model.size, True)",
+        "c = O.structured(C)\nc.merge_with_dotlist(['model.size=5'])\nuse(c.model.size, True)",
+        "@dataclass\nclass N(M):\n    pass\n"
+        "use(4, not isinstance(O.to_object(O.merge(C, {'model': N()})).model, N))",
+        "@dataclass\nclass N(M):\n    pass\nuse(4, not isinstance(O.to_object(O.merge(M, N)), N))",
+    ],
+)
+def test_a_structured_config_that_is_changed_proves_nothing(program, tmp_path, monkeypatch):
+    script = written(tmp_path, SCHEMA + program, {})
+    assert codes(script) == []
+    assert not raises_in_jax(script, monkeypatch)
 
 
 BOMB = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(30))

@@ -22,9 +22,10 @@ from jaxstatic_lint.engine import (
     models,
     path_of,
 )
+from jaxstatic_lint.libraries.config import schemas
 from jaxstatic_lint.libraries.config.data import as_value, content_at, data_at
+from jaxstatic_lint.libraries.config.schemas import DICT_CONFIG
 from jaxstatic_lint.libraries.config.settings_objects import (
-    Kind,
     as_dict,
     forget_settings,
     is_settings,
@@ -35,7 +36,6 @@ from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.trees.pytrees import map_leaves
 from jaxstatic_lint.tracing.values.handles import is_absent
 
-DICT_CONFIG = Kind("DictConfig", True, "sequence")
 MAX_NESTING = 6
 _REFERENCE = re.compile(r"\$\{([\w.]+)\}")
 #: Unlike plain YAML, OmegaConf reads `1e-3` as a number.
@@ -169,14 +169,12 @@ def _without_references(vm: Machine, value: Value, node: ast.AST) -> Value:
     return map_leaves(vm, value, change, node)
 
 
-@models("omegaconf.OmegaConf.create", "omegaconf.DictConfig")
+@models("omegaconf.OmegaConf.create", "omegaconf.OmegaConf.structured", "omegaconf.DictConfig")
 def create(vm: Machine, args: Args) -> Value:
     given = args.at(0, "obj")
-    return (
-        settings_from(vm, DICT_CONFIG, _without_references(vm, given, args.node))
-        if type(given) is Dict
-        else UNKNOWN
-    )
+    if type(given) is Dict:
+        return settings_from(vm, DICT_CONFIG, _without_references(vm, given, args.node))
+    return schemas.structured(vm, given, args.node)
 
 
 @models("omegaconf.OmegaConf.from_cli")
@@ -186,10 +184,17 @@ def from_command_line(vm: Machine, args: Args) -> Value:
 
 @models("omegaconf.OmegaConf.merge")
 def merge(vm: Machine, args: Args) -> Value:
-    parts = [as_dict(vm, part, is_deep=True) for part in args.positional]
+    given = [
+        part if type(part) is Dict or is_settings(part) else schemas.structured(vm, part, args.node)
+        for part in args.positional
+    ]
+    parts = [as_dict(vm, part, is_deep=True) for part in given]
     if args.is_open or not parts or any(type(part) is not Dict for part in parts):
         return UNKNOWN
-    merged = settings_from(vm, DICT_CONFIG, parts[0])
+    is_structured = schemas.schema_of(given[0]) is not None
+    merged = schemas.copied(vm, given[0]) if is_structured else settings_from(vm, DICT_CONFIG, parts[0])
+    if merged is UNKNOWN or not all(schemas.keeps_schemas(merged, part) for part in given):
+        return UNKNOWN
     for part in parts[1:]:
         get_attribute(vm, merged, "update", args.node).call(
             vm, Args(args.node, [_without_references(vm, part, args.node)])
@@ -199,7 +204,18 @@ def merge(vm: Machine, args: Args) -> Value:
 
 @models("omegaconf.OmegaConf.to_container")
 def to_container(vm: Machine, args: Args) -> Value:
-    return as_dict(vm, args.at(0, "cfg"), is_deep=True) if is_settings(args.at(0, "cfg")) else UNKNOWN
+    config = args.at(0, "cfg")
+    if args.get(None, "structured_config_mode") or (
+        args.get(None, "enum_to_str") and schemas.schema_of(config)
+    ):
+        return UNKNOWN
+    return as_dict(vm, config, is_deep=True) if is_settings(config) else UNKNOWN
+
+
+@models("omegaconf.OmegaConf.to_object")
+def to_object(vm: Machine, args: Args) -> Value:
+    config = args.at(0, "cfg")
+    return schemas.as_object(vm, config, args.node) if schemas.schema_of(config) else UNKNOWN
 
 
 @models("omegaconf.OmegaConf.update")

@@ -85,7 +85,7 @@ def _open_up(vm: Machine, settings: Instance) -> None:
     vm.heap.write(settings.cls, "__getattr__", UNKNOWN)
 
 
-def _is_open(settings: Instance) -> bool:
+def is_open(settings: Instance) -> bool:
     return "__getattr__" in settings.cls.cells
 
 
@@ -100,7 +100,7 @@ def as_dict(vm: Machine, value: Value, *, is_deep: bool, depth: int = 0) -> Valu
     if type(value) is not Instance or not is_settings(value):
         return value
     pairs = [(key, member(held)) for key, held in value.cells.items()]
-    return vm.new_dict(named_entries(pairs, UNKNOWN if _is_open(value) else None))
+    return vm.new_dict(named_entries(pairs, UNKNOWN if is_open(value) else None))
 
 
 def forget_settings(vm: Machine, value: Value, depth: int = 0) -> None:
@@ -154,7 +154,9 @@ def _inherit(vm: Machine, settings: Instance, name: str, node: ast.AST) -> Value
 
 
 def _on_assign(vm: Machine, settings: Instance, name: str, value: Value, node: ast.AST) -> Value:
-    return settings_from(vm, settings.cls.trait("kind"), value, 1)
+    convert = settings.cls.trait("converter")
+    kept: Value | None = convert and convert(vm, settings, name, value, node)
+    return kept or settings_from(vm, settings.cls.trait("kind"), value, 1)
 
 
 _METHODS: dict[str, Callable[[Machine, Args], Value]] = {
