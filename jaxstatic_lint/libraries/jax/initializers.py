@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, External, Native, Value, under
+import ast
+from functools import partial
+
+from jaxstatic_lint.engine import HANDLERS, UNKNOWN, Args, External, Native, Seq, Value, under
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
 from jaxstatic_lint.tracing.avals import dtypes, sizes
 from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_classes import reject
 from jaxstatic_lint.tracing.values.arrays import Array, derive
 from jaxstatic_lint.tracing.values.handles import is_absent
 
@@ -19,8 +23,34 @@ FACTORIES = (
 _READY = frozenset(under(HOME, "zeros ones"))
 
 
+_ANY_RANK = ("constant", "normal", "truncated_normal", "uniform")
+
+
 class _Initializer(Native):
-    __slots__ = ()
+    """`fewest_axes` is the lowest rank that it may accept."""
+
+    __slots__ = ("fewest_axes", "name")
+
+    def __init__(self, name: str, fewest_axes: int, dtype: Value | None) -> None:
+        super().__init__(partial(self._array, dtype))
+        self.name = name
+        self.fewest_axes = fewest_axes
+
+    def _array(self, dtype: Value | None, vm: Machine, args: Args) -> Value:
+        shape = args.at(1, "shape")
+        if type(shape) is Seq and shape.items is not None:
+            require_rank(vm, self, len(shape.items), args.node, "the array")
+        return _initial_array(vm, args, dtype)
+
+
+def require_rank(vm: Machine, initialiser: Value | None, rank: int, node: ast.AST, what: str) -> None:
+    """Report an initialiser that cannot make `what`, which has that rank."""
+    if isinstance(initialiser, _Initializer) and rank < initialiser.fewest_axes:
+        problem = (
+            f"the initialiser `{initialiser.name}` needs at least {initialiser.fewest_axes} axes, "
+            f"but {what} has {rank}"
+        )
+        reject(vm, node, "ValueError", problem, "use one that takes any shape, such as `zeros` or `normal()`")
 
 
 def is_initializer(value: Value) -> bool:
@@ -42,11 +72,21 @@ def _initial_array(vm: Machine, args: Args, default: Value | None) -> Value:
     )
 
 
-def make_initializer(vm: Machine, options: Args) -> Value:
+def _fewest_axes(name: str, options: Args) -> int:
+    if name in _ANY_RANK:
+        return 0
+    if name.endswith("orthogonal"):
+        return 2 if name == "orthogonal" else 3
+    # The others scale by the fans, and by default read one from the last axis but one.
+    axis = options.get(3 if name == "variance_scaling" else 0, "in_axis")
+    return 2 if axis is None or sizes.number(axis) == -2 else 0
+
+
+def _make_initializer(name: str, vm: Machine, options: Args) -> Value:
     may_be_by_position = any(dtypes.named(value) or value is UNKNOWN for value in options.positional[1:])
     default = UNKNOWN if may_be_by_position else options.get(None, "dtype")
-    return _Initializer(lambda vm, args: _initial_array(vm, args, default))
+    return _Initializer(name, _fewest_axes(name, options), default)
 
 
-HANDLERS.update(dict.fromkeys(under(HOME, FACTORIES), make_initializer))
+HANDLERS.update({f"{HOME}.{name}": partial(_make_initializer, name) for name in FACTORIES.split()})
 HANDLERS.update(dict.fromkeys(_READY, lambda vm, args: _initial_array(vm, args, None)))

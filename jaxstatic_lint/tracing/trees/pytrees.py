@@ -114,6 +114,10 @@ class Holder(Value):
         """A copy, with each of its children changed."""
         raise NotImplementedError
 
+    def children(self) -> list[Value] | None:
+        """None if they cannot be listed."""
+        return None
+
 
 class PytreePartial(Partial):
     """`jax.tree_util.Partial`, whose bound values are leaves."""

@@ -26,7 +26,7 @@ from jaxstatic_lint.libraries.flax.linen.modules import LINEN, MODULES, variable
 from jaxstatic_lint.libraries.flax.linen.scopes import binding_of
 from jaxstatic_lint.libraries.flax.recurrence import over_time
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
-from jaxstatic_lint.libraries.jax.initializers import is_initializer
+from jaxstatic_lint.libraries.jax.initializers import is_initializer, require_rank
 from jaxstatic_lint.tracing.avals import layers, sizes
 from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.avals.sizes import Size
@@ -66,7 +66,11 @@ def _weight(vm: Machine, layer: Instance, node: ast.AST, path: str, shape: Shape
 
 def _optional(vm: Machine, layer: Instance, node: ast.AST, path: str, shape: Shape | None) -> list[Value]:
     """A bias or a scale."""
-    is_used = setting(layer.cells.get(f"use_{path.rpartition(' ')[2]}", Const(False)))
+    name = path.rpartition(" ")[2]
+    is_used = setting(layer.cells.get(f"use_{name}", Const(False)))
+    if is_used and shape is not None and path != "out bias":
+        # One with several axes is made as a vector, and then reshaped.
+        require_rank(vm, layer.cells.get(f"{name}_init"), 1, node, f"the {name} of {_who(layer)}")
     if is_used is None:
         binding_of(layer).lose_track()
     return [_weight(vm, layer, node, path, shape)] if is_used else []

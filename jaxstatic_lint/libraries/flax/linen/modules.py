@@ -48,7 +48,7 @@ from jaxstatic_lint.libraries.flax.linen.scopes import (
 from jaxstatic_lint.libraries.jax.initializers import is_initializer
 from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
 from jaxstatic_lint.tracing.context import Machine
-from jaxstatic_lint.tracing.events.library_events import RandomnessMissing
+from jaxstatic_lint.tracing.events.library_events import ContractBroken, RandomnessMissing
 from jaxstatic_lint.tracing.frameworks import Family, family
 from jaxstatic_lint.tracing.library_classes import (
     Body,
@@ -119,7 +119,7 @@ def _mutable(vm: Machine, asked: Value | None, is_init: bool) -> Filter:
     return filter_of(asked if is_real_run(vm) or setting(asked) is not False else UNKNOWN)
 
 
-def _is_well_given(vm: Machine, args: Args, is_init: bool) -> bool:
+def _is_well_given(vm: Machine, module: Instance, args: Args, is_init: bool) -> bool:
     first = as_dict(args.at(0, "rngs" if is_init else "variables"))
     if is_init and (kind_of(first) == "int" or (isinstance(first, Array) and first.aval.kind == "float")):
         problem, advice = (
@@ -134,7 +134,8 @@ def _is_well_given(vm: Machine, args: Args, is_init: bool) -> bool:
     inner = as_dict(known["params"][1]) if "params" in known else None
     if type(inner) is Dict and "params" in inner.entries.known:
         advice = 'pass what `init` returns as it is, or take its `["params"]` first'
-        reject(vm, args.node, "ApplyScopeInvalidVariablesStructureError", '"params" is nested twice', advice)
+        raises, problem = ("ApplyScopeInvalidVariablesStructureError",), '"params" is nested twice'
+        vm.emit(ContractBroken(vm.site(args.node), raises, problem, advice, cause=(module, problem)))
         return False
     if any(value.is_one_array for _, value in known.values()):
         problem = "`apply` gets one collection's variables, not a dict of collections"
@@ -145,7 +146,7 @@ def _is_well_given(vm: Machine, args: Args, is_init: bool) -> bool:
 
 def _run(kind: str, vm: Machine, module: Instance, args: Args) -> Value:
     is_init = kind != "apply"
-    if not _is_well_given(vm, args, is_init):
+    if not _is_well_given(vm, module, args, is_init):
         return UNKNOWN
     bound = _bound(vm, module, args, is_init)
     method = args.keywords.get("method")
@@ -384,9 +385,19 @@ _METHODS: dict[str, Body] = {
 _OTHERS = words("parent scope path variables copy unbind tabulate lazy_init module_paths")
 
 
+class _InheritedMethod(Native):
+    """Python's own bound method, which is a leaf to JAX."""
+
+    __slots__ = ()
+
+    @property
+    def is_plain_function(self) -> bool:
+        return True
+
+
 def _inherit(vm: Machine, module: Instance, name: str, node: ast.AST) -> Value:
     if body := _METHODS.get(name):
-        return Native(lambda vm, args: body(vm, module, args))
+        return _InheritedMethod(lambda vm, args: body(vm, module, args))
     if name in _OTHERS or name.startswith("__") or binding.IS_SET_UP in module.cells:
         binding_of(module).lose_track()
         return UNKNOWN

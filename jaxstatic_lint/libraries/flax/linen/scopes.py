@@ -18,6 +18,7 @@ from jaxstatic_lint.engine import (
     Site,
     Value,
     constants,
+    named_entries,
 )
 from jaxstatic_lint.libraries.flax.frozen_dict import as_dict
 from jaxstatic_lint.tracing.avals import shapes, sizes
@@ -89,6 +90,7 @@ class Run:
         self.is_init = is_init
         self.made = Cells(vm.heap.clock)
         self.adopted: set[Instance] = set()
+        self.has_parameters = False
         self._start = Moment(vm)
         self._unseen = vm.unseen_calls
         self._is_exact = True
@@ -100,6 +102,10 @@ class Run:
     def is_exact(self, vm: Machine) -> bool:
         self._is_exact &= vm.unseen_calls == self._unseen and self._start.leads_surely_to_now(vm)
         return self._is_exact
+
+    def note_parameter(self, vm: Machine) -> None:
+        """Code that goes unseen can add variables, but it takes none away."""
+        self.has_parameters = self.has_parameters or self._start.leads_surely_to_now(vm)
 
     def sample(self, collection: str) -> Value:
         """A tracer that stands for any variable of the collection, if they all are tracers."""
@@ -113,7 +119,9 @@ class Run:
     def variables(self, vm: Machine, node: ast.AST) -> Value:
         """What `init` returns."""
         if not self.is_exact(vm) or len(self.made.cells) > MAX_VARIABLES:
-            return unknown_tree(vm, node)
+            if not self.has_parameters:
+                return unknown_tree(vm, node)
+            return vm.new_dict(named_entries([("params", unknown_tree(vm, node))], unknown_tree(vm, node)))
         tree: dict[str, Any] = {}
         for (*path, name), value in self.made.cells.items():
             branch = tree
@@ -141,7 +149,11 @@ def _member(tree: Value, key: str) -> Value | None:
     """None if it is surely absent."""
     tree = as_dict(tree)
     if type(tree) is Dict:
-        return tree.entries.known[key][1] if key in tree.entries.known else tree.entries.rest and UNKNOWN
+        if key in tree.entries.known:
+            return tree.entries.known[key][1]
+        if tree.entries.rest is None:
+            return None
+        tree = tree.entries.rest
     return tree if isinstance(tree, Array) and tree.form < LEAF else UNKNOWN
 
 
@@ -280,6 +292,8 @@ class Binding(Value):
     def parameter(self, vm: Machine, node: ast.AST, who: str, name: Path | None, fresh: Value) -> Value:
         """The parameter that the run has, or else `fresh`, which its initialiser gives."""
         aval = fresh.aval if isinstance(fresh, Array) else ANY_AVAL
+        if self.run is not None and self.run.is_init and not self.lifts and self.mutable("params"):
+            self.run.note_parameter(vm)
         found = self.find(vm, "params", name)
         if found is None:
             if self.can_create(vm, node, who, "params", name):

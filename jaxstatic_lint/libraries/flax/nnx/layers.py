@@ -14,6 +14,7 @@ from jaxstatic_lint.libraries.flax.nnx.modules import node_class, set_attributes
 from jaxstatic_lint.libraries.flax.nnx.variables import NNX, Variable, new_variable
 from jaxstatic_lint.libraries.flax.recurrence import over_time
 from jaxstatic_lint.libraries.jax.api_calls import require_concrete
+from jaxstatic_lint.libraries.jax.initializers import require_rank
 from jaxstatic_lint.tracing.avals import layers, sizes
 from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.avals.sizes import Size
@@ -71,6 +72,8 @@ def _make(parameters: Parameters, build: Builder, vm: Machine, layer: Instance, 
             )
         key = rngs.draw(vm, rngs.stream_of(vm, source, "params", node, "AttributeError"), node)
     for name, shape in shapes.items():
+        if name in ("bias", "scale") and shape is not None and len(shape) == 1:
+            require_rank(vm, args.keywords.get(f"{name}_init"), 1, node, f"the {name} of {_who(layer)}")
         aval = ANY_AVAL.with_shape(shape).with_dtype(layer_shapes.weight_dtype(vm, layer), False)
         array = layer_shapes.computed(
             vm, node, name_of(layer), aval, [key] if name not in ("bias", "scale") else []

@@ -66,6 +66,9 @@ class State(Holder):
     def mapped(self, vm: Machine, change: Callable[[Value], Value]) -> Value:
         return State({path: change(part) for path, part in self.parts.items()})
 
+    def children(self) -> list[Value]:
+        return list(self.parts.values())
+
     def is_none(self, vm: Machine) -> Truth:
         return FALSE
 

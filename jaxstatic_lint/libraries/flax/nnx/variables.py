@@ -323,8 +323,13 @@ def foreign_trace(vm: Machine, state: Value, born: int) -> Trace | None:
         return None
     # Flax copies even the arguments that are not traced, which the models hand on as they are.
     given = reachable(*trace.arguments.values()) if trace.arguments and trace.name != "jax.jit" else []
-    is_hidden = any(isinstance(value, Holder) and not value.is_array for value in given)
-    return None if is_hidden or state in given else trace
+    for value in given:
+        if isinstance(value, Holder) and not value.is_array:
+            children = value.children()
+            if children is None or len(given) > _MAX_NODES:
+                return None
+            given += reachable(*children)
+    return None if state in given else trace
 
 
 def require_own_trace(vm: Machine, state: Value, born: int, node: ast.AST) -> None:
