@@ -34,10 +34,11 @@ from jaxstatic_lint.tracing.contracts.axes import (
 from jaxstatic_lint.tracing.contracts.likeness import describe
 from jaxstatic_lint.tracing.events.breaches import AxesMismatch, Contract
 from jaxstatic_lint.tracing.events.donated import note_use
+from jaxstatic_lint.tracing.provenance import Root
 from jaxstatic_lint.tracing.transformed import Transformed, transform
 from jaxstatic_lint.tracing.trees.pytrees import map_leaves
 from jaxstatic_lint.tracing.trees.structure import flatten
-from jaxstatic_lint.tracing.values.arrays import Array
+from jaxstatic_lint.tracing.values.arrays import LEAF, Array
 from jaxstatic_lint.tracing.values.handles import is_absent
 
 FIRST_AXIS = Const(0)
@@ -161,6 +162,24 @@ def _check_unmapped(boundary: Boundary, contract: Contract, part: Part) -> None:
                 "give it an axis in `out_axes`, and reduce over that axis afterwards if you need one value",
                 leaf.side(describe(vm, end)),
             )
+
+
+def is_surely_batched(vm: Machine, array: Array) -> bool:
+    """Whether a primitive that is given the array meets its batching rule. See `_check_unmapped` too."""
+    traces = vm.context.traces
+
+    def is_mapped(root: Root) -> bool:
+        trace = root.trace
+        if trace not in traces:
+            return False
+        if trace.name == "jax.jit":
+            return root.is_outer_direct and bool(root.outer) and all(map(is_mapped, root.outer))
+        # Other transforms may have rules of their own for batching.
+        is_plain = all(inner.name in ("jax.jit", "jax.vmap") for inner in traces[traces.index(trace) :])
+        return is_plain and trace.axes == {}
+
+    is_exact = array.form >= LEAF and (array.is_direct or not vm.context.staging)
+    return is_exact and bool(array.roots) and all(map(is_mapped, array.roots))
 
 
 def _most_core_axes(signature: Value | None) -> float:

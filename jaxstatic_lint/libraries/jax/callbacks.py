@@ -5,10 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from jaxstatic_lint.engine import HANDLERS, NONE, UNKNOWN, Args, CallableValue, Seq, Value, models, under
+from jaxstatic_lint.libraries.jax.batching import is_surely_batched
 from jaxstatic_lint.libraries.jax.staging import stage_only
 from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.boundary import Boundary
 from jaxstatic_lint.tracing.context import Machine
+from jaxstatic_lint.tracing.library_classes import reject, setting
 from jaxstatic_lint.tracing.registry import FALLBACKS
 from jaxstatic_lint.tracing.trees.pytrees import leaves_of, map_leaves
 from jaxstatic_lint.tracing.values.arrays import Array, derive
@@ -20,10 +22,25 @@ def _surveyed(vm: Machine, name: str, args: Args) -> Value:
     return FALLBACKS["jax"](vm, name, args) or UNKNOWN
 
 
+def _check_batching(name: str, vm: Machine, args: Args, arrays: list[Array]) -> None:
+    if not any(is_surely_batched(vm, array) for array in arrays):
+        return
+    if name != "jax.pure_callback":
+        if setting(args.get(None, "ordered")):
+            problem = "an ordered `io_callback` is given a value that `jax.vmap` maps"
+            reject(vm, args.node, "ValueError", problem, "leave out `ordered=True`, or loop with `lax.map`")
+    # `vectorized` is the older spelling of the option.
+    elif args.get(None, "vmap_method") is None and "vectorized" not in args.keywords:
+        problem = "`jax.pure_callback` is given a value that `jax.vmap` maps, but no `vmap_method`"
+        advice = 'pass `vmap_method="sequential"`, or `"expand_dims"` if the callback takes a batch'
+        reject(vm, args.node, "NotImplementedError", problem, advice)
+
+
 def _on_host(name: str, vm: Machine, args: Args) -> Value:
     """The callback runs later, on concrete arrays, so it is checked as a function of its own."""
     operands = leaves_of(vm, vm.new_tuple(*args.positional[2:]), args.node)
     arrays = [operand for operand in operands if isinstance(operand, Array)]
+    _check_batching(name, vm, args, arrays)
 
     def result(leaf: Value, depth: int) -> Value:
         if not leaf.is_array and not is_handle(leaf, "shape"):
