@@ -185,6 +185,9 @@ def like_each(vm: Machine, tree: Value, node: ast.AST, name: str, *others: Value
         aval = aval_of(vm, first)
         # Options such as `mu_dtype`, and the other trees, may widen a narrow float.
         is_kept = aval.dtype == dtypes.default("float", dtypes.x64(vm)) and aval.is_weak is False
-        return computed(vm, parts, node, name, aval if is_kept else aval.with_dtype(""), first.form)
+        if not is_kept:
+            is_real = aval.kind == "float" and all(aval_of(vm, part).kind != "complex" for part in parts[1:])
+            aval = aval.with_dtype("float" if is_real else "")
+        return computed(vm, parts, node, name, aval, first.form)
 
     return walk(vm, [tree, *others], visit)

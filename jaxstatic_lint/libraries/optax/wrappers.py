@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from jaxstatic_lint.engine import (
+    CONST_TRUE,
     HANDLERS,
     UNKNOWN,
     Args,
@@ -39,7 +40,7 @@ from jaxstatic_lint.libraries.optax.steps import OPTIMISERS
 from jaxstatic_lint.tracing.avals.aval import SCALAR
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.contracts.updates import require_alike
-from jaxstatic_lint.tracing.library_classes import reject
+from jaxstatic_lint.tracing.library_classes import reject, setting
 from jaxstatic_lint.tracing.trees.pytree_classes import by_name, class_name, computed, held
 from jaxstatic_lint.tracing.trees.pytrees import leaves_of
 from jaxstatic_lint.tracing.values.arrays import TREE, Array
@@ -47,6 +48,14 @@ from jaxstatic_lint.tracing.values.operands import aval_of
 
 _INJECT = "optax.inject_hyperparams"
 _INJECTED = state_class("InjectStatefulHyperparamsState", "count hyperparams hyperparams_states inner_state")
+_FACTORED = "min_dim_size_to_factor"
+#: The optimisers that test a number in Python: their first parameters, that one, and its default.
+_BRANCHING = {
+    "optax.adafactor": (f"learning_rate {_FACTORED} decay_rate decay_offset", _FACTORED, 128),
+    "optax.lbfgs": ("learning_rate memory_size scale_init_precond linesearch", "memory_size", 10),
+    "optax.scale_by_lbfgs": ("memory_size scale_init_precond", "memory_size", 10),
+    "optax.scale_by_sm3": ("b1 b2 eps", "b2", 1.0),
+}
 
 
 def _around(name: str, inner: Sequence[Value], before: Native | None = None) -> Optimiser:
@@ -148,6 +157,24 @@ class _Injected:
             vm, Args(node, [], self.given | dict.fromkeys(self.unknown, UNKNOWN) | values)
         )
 
+    def _is_traceable(self, vm: Machine, values: dict[str, Value], tree: Value, node: ast.AST) -> bool:
+        """Report a number that has become a tracer, if the optimiser tests it on its way through `tree`."""
+        factory = self.factory.name if type(self.factory) is External else ""
+        name = _BRANCHING[factory][1] if factory in _BRANCHING else ""
+        value = values.get(name)
+        if not isinstance(value, Array) or value.is_numpy or not (value.roots or vm.context.staging):
+            return True
+        if name != "memory_size":
+            leaves = [leaf for leaf in leaves_of(vm, tree, node) if leaf.is_one_array]
+            if name == _FACTORED:
+                is_factored = setting(self.given.get("factored", CONST_TRUE))
+                leaves = [leaf for leaf in leaves if is_factored and len(aval_of(vm, leaf).sizes) > 1]
+            if not leaves:
+                return True
+        problem = f"`{factory}` branches on `{name}`, which `{_INJECT}` has made a traced array"
+        reject(vm, node, "TracerBoolConversionError", problem, f'pass `static_args="{name}"` to `{_INJECT}`')
+        return False
+
     def _state(self, vm: Machine, count: Value, values: dict[str, Value], inner: Value) -> Value:
         entries = Entries({name: (Const(name), value) for name, value in values.items()}, UNKNOWN)
         return _INJECTED.make(vm, count=count, hyperparams=vm.new_dict(entries), inner_state=inner)
@@ -162,6 +189,9 @@ class _Injected:
             for name in self.numbers
         }
         values |= dict.fromkeys(self._scheduled(vm, count, node), UNKNOWN)
+        # Only `update` looks at `b2`.
+        if not self._is_traceable(vm, values | {"b2": UNKNOWN}, args.at(0, "params"), node):
+            return UNKNOWN
         return self._state(
             vm, count, values, started(vm, self._inner(vm, values, node), args.at(0, "params"), node)
         )
@@ -172,6 +202,8 @@ class _Injected:
         known = stored.entries.known if type(stored) is Dict else {}
         values = {name: known[name][1] if name in known else UNKNOWN for name in self.numbers}
         values |= self._scheduled(vm, count, node)
+        if not self._is_traceable(vm, values, args.at(0, "updates"), node):
+            return vm.new_tuple(UNKNOWN, UNKNOWN)
         is_known = class_name(state) == _INJECTED.name
         before = held(state, "inner_state") if is_known else hidden(vm, state, node)
         updates, inner = stepped(vm, self._inner(vm, values, node), args.at(0, "updates"), before, args)
@@ -201,6 +233,9 @@ def inject_hyperparams(vm: Machine, args: Args) -> Value:
             defaults = {p.name: p.default for p in signature.parameters if p.default is not None}
         elif type(factory) is External and factory.name.removeprefix("optax.") in OPTIMISERS:
             names = OPTIMISERS[factory.name.removeprefix("optax.")][0]
+        elif type(factory) is External and factory.name in _BRANCHING:
+            names, tested, default = _BRANCHING[factory.name]
+            defaults = {tested: Const(default)}
         else:
             return vm.escape(call, _INJECT)
         if static is None or call.is_open or len(call.positional) > len(names.split()):
