@@ -1,0 +1,15 @@
+import jax.numpy as jnp
+from jax.experimental import checkify
+
+
+def dilute(strength, rounds):
+    for _ in range(rounds):
+        strength = jnp.where(strength.max() > 1.0, strength / 2, strength)
+    checkify.check(jnp.all(strength > 0), "the sample is gone")
+    return jnp.log(strength)
+
+
+checked = checkify.checkify(dilute, errors=checkify.user_checks)
+error, value = checked(jnp.array([8.0, 4.0]), 3)
+error.throw()
+print(value)
