@@ -1,13 +1,15 @@
-"""The command against Pyflakes, and flake8 with our plugin against flake8 without it."""
+"""The command against Pyflakes and against a cold run; flake8 with our plugin against flake8 without it."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.downloads import count_lines
 from benchmarks.linter import LINTER
 from benchmarks.speed.measuring import Figure, output, seconds
 
@@ -24,7 +26,33 @@ def against_pyflakes(packages: list[Path]) -> Iterator[Figure]:
             cold += seconds(command, package)
             warm += seconds(command, package)
     yield Figure("cold, to Pyflakes", cold / peer, 1.5, f"{cold:.1f} s and {peer:.1f} s")
-    yield Figure("warm, to Pyflakes", warm / peer, 0.2, f"{warm:.1f} s and {peer:.1f} s")
+    yield Figure("warm, to Pyflakes", warm / peer, 0.15, f"{warm:.1f} s and {peer:.1f} s")
+
+
+def _leaves(project: Path) -> list[Path]:
+    """The files that import JAX and that no other file names, the shortest first."""
+    texts = {path: path.read_bytes() for path in sorted(project.rglob("*.py"))}
+    users = (path for path, text in texts.items() if b"import jax" in text)
+    leaves = [
+        path
+        for path in users
+        if not any(path.stem.encode() in text for other, text in texts.items() if other != path)
+    ]
+    return sorted(leaves, key=lambda path: len(texts[path]))
+
+
+def after_leaf_edit(projects: list[Path]) -> Iterator[Figure]:
+    """The slowest of three leaves: those at the quartiles of length."""
+    largest = max(projects, key=count_lines)
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(largest, Path(scratch, largest.name)))
+        command = [*LINTER, "check", "--cache-dir", str(Path(scratch, "cache")), "."]
+        cold, leaves, times = seconds(command, copy), _leaves(copy), []
+        for leaf in (leaves[len(leaves) * quarter // 4] for quarter in (1, 2, 3)):
+            leaf.write_bytes(leaf.read_bytes() + b"\nedited = 1\n")
+            times.append(seconds(command, copy))
+    detail = f"{max(times):.1f} s and {cold:.1f} s in {largest.name}"
+    yield Figure("after editing a leaf, to a cold run", max(times) / cold, 0.1, detail)
 
 
 def _hide_plugin(folder: Path) -> dict[str, str]:
