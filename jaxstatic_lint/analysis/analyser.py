@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
+import gc
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import filterfalse
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from jaxstatic_lint.analysis.coverage import sites_met
 from jaxstatic_lint.analysis.entries import Explorer
-from jaxstatic_lint.analysis.facts import FactRecorder
 from jaxstatic_lint.analysis.relevance import Relevance
 from jaxstatic_lint.analysis.removed_uses import RemovedUses
 from jaxstatic_lint.engine import Cells, Event, Heap, Modules, Runner, Scope, Uses
@@ -18,17 +19,21 @@ from jaxstatic_lint.findings import Fact, Finding, Span, TransformSite
 from jaxstatic_lint.findings.catalogue import RULES
 from jaxstatic_lint.libraries.models import Models
 from jaxstatic_lint.project.environment import Environment
-from jaxstatic_lint.project.files import PRESENT
+from jaxstatic_lint.project.files import PRESENT, is_test_file
 from jaxstatic_lint.project.imports import Finder, Probes
 from jaxstatic_lint.project.workspace import Workspace
 from jaxstatic_lint.rules.drafts import Surroundings
 from jaxstatic_lint.rules.reporting import findings_of
+from jaxstatic_lint.syntax.notebook import is_notebook
 from jaxstatic_lint.syntax.source import Source, UnreadableError, is_installed
 from jaxstatic_lint.syntax.stack import with_deep_stack
 from jaxstatic_lint.tracing.context import EAGER, Machine, Notes
 
-#: Trees take about 40 times the memory of their text. Past this much text, all are dropped between files.
-MAX_TEXT_KEPT = 5_000_000
+if TYPE_CHECKING:
+    from jaxstatic_lint.analysis.facts import FactRecorder
+
+#: Trees take about 40 times the memory of their text. Past this much text, the least used quarter goes.
+MAX_TEXT_KEPT = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,8 @@ class Analyser:
         self._relevance = Relevance(self._workspace, self._finder, options.jit_wrappers)
         self._recorders: WeakKeyDictionary[Machine, FactRecorder] = WeakKeyDictionary()
         self._unfiltered: dict[str, Report] = {}
+        #: The file that was checked last, if others are unlikely to import it.
+        self._last_leaf: str | None = None
 
     def set_content(self, path: str, content: bytes | str | None) -> None:
         """Read `path` from `content` (stdin, an unsaved buffer), or with None from disk again."""
@@ -98,12 +105,9 @@ class Analyser:
         return with_deep_stack(self._analyse, path)
 
     def _analyse(self, path: str) -> Report:
-        if self._workspace.size > MAX_TEXT_KEPT:
-            self._modules.forget(lambda module: True)
-            self._workspace.clear()
-            self._relevance.forget()
-            self._unfiltered.clear()
+        self._make_room(path)
         report = self._unfiltered.pop(path, None) or self._run(path)
+        self._workspace.note_use(report.dependencies)
         dependencies = dict(report.dependencies)
         findings = [
             finding for finding in report.findings if not self._is_reported_elsewhere(finding, dependencies)
@@ -113,6 +117,19 @@ class Analyser:
             findings += map(_unreadable, broken)
             findings.sort(key=lambda finding: finding.span.cell or 0)
         return replace(report, findings=tuple(findings), dependencies=dependencies)
+
+    def _make_room(self, path: str) -> None:
+        """The last file stayed until now, for its fixes and its `noqa` comments."""
+        if (last := self._last_leaf) and last != path and self._modules.unload_if_alone(last):
+            self._workspace.drop(last)
+        is_leaf = is_test_file(path) or is_notebook(path)
+        self._last_leaf = path if is_leaf and not self._workspace.holds(path) else None
+        is_full = self._workspace.size > MAX_TEXT_KEPT
+        if is_full:
+            dropped = self._workspace.shrink(MAX_TEXT_KEPT * 3 // 4)
+            self._modules.forget(lambda module: module.path in dropped)
+        # A run leaves cycles. Those that outlive one collection of the young would wait long for the next.
+        gc.collect(2 if is_full else 0)
 
     def _is_reported_elsewhere(self, finding: Finding, dependencies: dict[str, str]) -> bool:
         """Whether a file on the way to the fault finds it by itself."""
@@ -138,6 +155,9 @@ class Analyser:
     def _start(self, modules: Modules, scope: Scope, heap: Heap) -> Machine:
         vm = Runner(modules, scope, heap, EAGER, Notes(Cells(heap.clock)))
         if self._record_facts:
+            # It needs Flax's models, which `check` may do without.
+            from jaxstatic_lint.analysis.facts import FactRecorder
+
             self._recorders[vm] = FactRecorder()
             vm.observer = self._recorders[vm].observe
         return vm

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
 from jaxstatic_lint.engine import (
     BOTH_WAYS,
@@ -25,6 +24,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.libraries.jax.jit import Jit
 from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.walking import about_nodes
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.transformed import Transformed
 from jaxstatic_lint.tracing.values.handles import is_absent
@@ -99,7 +99,7 @@ def reassigned_attributes(cls: Class) -> set[str]:
     return {name for base in cls.mro if base.node for name in _assigned_by_methods(base.node)}
 
 
-@lru_cache(maxsize=256)
+@about_nodes
 def _assigned_by_methods(cls: ast.ClassDef) -> set[str]:
     found: set[str] = set()
     for method in cls.body:

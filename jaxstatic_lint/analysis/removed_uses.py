@@ -12,6 +12,7 @@ from jaxstatic_lint.engine import Event, Site
 from jaxstatic_lint.project.pins import Version
 from jaxstatic_lint.syntax.names import Function, Names, names_in
 from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.syntax.walking import branches
 from jaxstatic_lint.tracing.removals import (
     ARRAY,
     TABLE,
@@ -25,11 +26,6 @@ from jaxstatic_lint.tracing.removals import (
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _UPDATES = ("jax.config.update", "jax.config.config.update")
 _LOOKUPS = {"getattr", "update"}
-_BRANCHES = frozenset(
-    kind
-    for kind in vars(ast).values()
-    if isinstance(kind, type) and issubclass(kind, ast.AST) and kind._fields
-) - {ast.Name, ast.Constant, ast.alias}
 
 
 def _word(name: str) -> str:
@@ -98,7 +94,7 @@ class RemovedUses:
         suspects: list[ast.Attribute | ast.Call] = []
         # Each name that an import binds, with every meaning that it has anywhere in the file.
         meanings: defaultdict[str, set[str]] = defaultdict(set)
-        for node in _branches(self._source.tree):
+        for node in branches(self._source.tree):
             if type(node) is ast.Attribute:
                 if node.attr in _ATTRIBUTES and type(node.ctx) is ast.Load:
                     suspects.append(node)
@@ -209,18 +205,6 @@ class RemovedUses:
         while not isinstance(statement, ast.stmt):
             statement = self._names.parents[statement]
         return Site(self._source, node, statement, None, None)
-
-
-def _branches(tree: ast.AST) -> list[ast.AST]:
-    """As `ast.walk`, less the leaves, which are most of a tree."""
-    nodes = [tree]
-    for node in nodes:
-        for value in vars(node).values():
-            if type(value) is list:
-                nodes += [part for part in value if type(part) in _BRANCHES]
-            elif type(value) in _BRANCHES:
-                nodes.append(value)
-    return nodes
 
 
 def _raises(found: Removal, node: ast.AST) -> tuple[str, ...]:

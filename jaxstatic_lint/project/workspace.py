@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import os
+from collections.abc import Iterable
 
 from jaxstatic_lint.findings import Position, Span
 from jaxstatic_lint.project.environment import Environment, empty_environment
 from jaxstatic_lint.project.files import MISSING, digest, fingerprint
 from jaxstatic_lint.syntax.limits import MAX_NOTEBOOK_SIZE
 from jaxstatic_lint.syntax.source import Source, UnreadableError, parse_source
+from jaxstatic_lint.syntax.walking import forget_nodes
 
 
 class Workspace:
@@ -17,6 +19,7 @@ class Workspace:
         #: The user's installed libraries, and their version of JAX.
         self.environment = environment or empty_environment()
         self._buffers: dict[str, bytes | str] = {}
+        #: In order of last use.
         self._parsed: dict[str, tuple[Source | UnreadableError, str]] = {}
         #: The length of all the text whose trees are in memory.
         self.size = 0
@@ -48,10 +51,24 @@ class Workspace:
     def drop(self, path: str) -> None:
         source, _ = self._parsed.pop(path, (None, ""))
         self.size -= len(source.text) if isinstance(source, Source) else 0
+        forget_nodes()
 
-    def clear(self) -> None:
-        self._parsed.clear()
-        self.size = 0
+    def holds(self, path: str) -> bool:
+        return path in self._parsed
+
+    def note_use(self, paths: Iterable[str]) -> None:
+        parsed = self._parsed
+        for path in paths:
+            if path in parsed:
+                parsed[path] = parsed.pop(path)
+
+    def shrink(self, size: int) -> set[str]:
+        """Drops the files that were used longest ago, and returns their paths."""
+        dropped = set()
+        while self.size > size:
+            dropped.add(path := next(iter(self._parsed)))
+            self.drop(path)
+        return dropped
 
     def source(self, path: str) -> Source:
         """Raises `UnreadableError`."""

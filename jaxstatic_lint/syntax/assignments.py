@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import lru_cache
 
 from jaxstatic_lint.syntax.outline import statements_in, targets_of
+from jaxstatic_lint.syntax.walking import about_nodes
 
 _STORES = ("append", "extend", "insert", "add", "update", "setdefault")
 
@@ -48,7 +48,7 @@ def _values_in(holder: ast.AST) -> Iterator[tuple[set[str], ast.expr]]:
                 yield written_by(statement), value
 
 
-@lru_cache(maxsize=256)
+@about_nodes
 def reached_from(node: ast.AST, holder: ast.AST) -> frozenset[str]:
     """The variables that the statements of `holder` compute from `node`. A loop's are gone through twice."""
     reached: set[str] = set()

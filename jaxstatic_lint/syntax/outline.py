@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import contextlib
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from jaxstatic_lint.syntax.errors import TextError
 from jaxstatic_lint.syntax.native import parse_natively
 from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.syntax.walking import about_file, about_nodes, branches
 
 _BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
 _MAX_QUOTED = 200
@@ -31,7 +31,7 @@ def statements_in(node: ast.AST) -> Iterator[ast.AST]:
 _SIMPLE = frozenset({ast.Assign, ast.Expr, ast.Return, ast.AnnAssign, ast.AugAssign})
 
 
-@lru_cache(maxsize=4096)
+@about_nodes
 def length_of(definition: ast.AST) -> int:
     """The number of its statements, less docstrings."""
     return sum(not is_constant(statement) for statement in statements_in(definition))
@@ -77,7 +77,7 @@ def declared_global(source: Source) -> frozenset[str]:
     return frozenset(name for statement in found for name in statement.names)
 
 
-@lru_cache(maxsize=256)
+@about_nodes
 def leaves_methods_open(node: ast.ClassDef) -> bool:
     """Whether a method is marked abstract, or raises `NotImplementedError`."""
     for statement in statements_in(node):
@@ -110,14 +110,14 @@ def dotted(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-@lru_cache(maxsize=2048)
+@about_nodes
 def callees_in(node: ast.AST) -> list[ast.expr]:
     """Each dotted name that is called inside the node, once."""
-    called = (part.func for part in ast.walk(node) if type(part) is ast.Call)
+    called = (part.func for part in branches(node) if type(part) is ast.Call)
     return list({name: callee for callee in called if (name := dotted(callee))}.values())
 
 
-@lru_cache(maxsize=2048)
+@about_nodes
 def feeding(expression: ast.expr, holder: ast.AST) -> list[ast.expr]:
     """The names and attributes that an expression reads, and those that `holder` computed them from."""
     sources = _sources_in(holder)
@@ -133,7 +133,7 @@ def feeding(expression: ast.expr, holder: ast.AST) -> list[ast.expr]:
     return list(found.values())
 
 
-@lru_cache(maxsize=64)
+@about_nodes
 def _sources_in(holder: ast.AST) -> dict[str, list[ast.expr]]:
     sources: dict[str, list[ast.expr]] = {}
     for statement in holder.body if isinstance(holder, ast.Module) else statements_in(holder):
@@ -154,9 +154,9 @@ def is_computed_with(variable: ast.AST, function: ast.AST) -> bool:
     return False
 
 
-@lru_cache(maxsize=4)
+@about_file
 def calls_in(source: Source) -> list[ast.Call]:
-    return [node for node in ast.walk(source.tree) if type(node) is ast.Call]
+    return [node for node in branches(source.tree) if type(node) is ast.Call]
 
 
 def calls_of(source: Source, name: str) -> list[ast.Call]:

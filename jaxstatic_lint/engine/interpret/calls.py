@@ -14,6 +14,7 @@ from jaxstatic_lint.engine.values.heap import Mutable
 from jaxstatic_lint.engine.values.objects import CallableValue, Function, Instance, Scope
 from jaxstatic_lint.engine.values.paths import Raised
 from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.walking import about_nodes
 
 MAX_DEPTH = 60
 MAX_REENTRIES = 3
@@ -230,6 +231,7 @@ def _run_body(vm: Machine, frame: Frame, node: ast.FunctionDef | ast.AsyncFuncti
     return vm.joiner(any(doubtful for _, doubtful in returns)).all(value for value, _ in returns)
 
 
+@about_nodes
 def _is_placeholder(node: ast.FunctionDef) -> bool:
     """The body is only `pass`, `...` or a docstring."""
     return type(node.body[-1]) is not ast.Return and all(

@@ -17,6 +17,8 @@ from jaxstatic_lint.engine.values.base import UNDECIDED, UNKNOWN, Value
 from jaxstatic_lint.engine.values.containers import Seq
 from jaxstatic_lint.engine.values.objects import Class, External, Function, Instance
 from jaxstatic_lint.engine.values.paths import ANY_EXCEPTION, Raised, catches
+from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.walking import about_nodes, branches
 
 _IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
 EVERYTHING = frozenset({ANY_EXCEPTION})
@@ -91,17 +93,21 @@ def _run_guarded(
         return leaving
     is_import = all(isinstance(inner, ast.Import | ast.ImportFrom | ast.Assign) for inner in node.body)
     is_import = is_import and isinstance(node.body[0], ast.Import | ast.ImportFrom)
-    is_probe = any(isinstance(inner, ast.Call) for part in node.body for inner in ast.walk(part))
     may_run = [] if is_import else [handler for caught, handler in handled if not caught <= _IMPORT_ERRORS]
-    if not may_run or (not is_probe and len(vm.events) == seen):
+    if not may_run or (len(vm.events) == seen and not _makes_calls(node)):
         return run_block(vm, node.orelse)
     blocks: list[Callable[[], Exit | None]] = [partial(run_block, vm, node.orelse)]
     return branch(vm, UNDECIDED, blocks + [partial(recover, handler) for handler in may_run])
 
 
+@about_nodes
+def _makes_calls(node: ast.Try | ast.TryStar) -> bool:
+    return any(type(inner) is ast.Call for part in node.body for inner in branches(part))
+
+
 def _may_swallow(manager: Value) -> bool:
     exit_method = manager.cls.find("__exit__") if type(manager) is Instance else None
-    parts = ast.walk(exit_method.node) if type(exit_method) is Function else ()
+    parts = outline.statements_in(exit_method.node) if type(exit_method) is Function else ()
     return any(isinstance(part, ast.Return) and part.value for part in parts)
 
 

@@ -62,6 +62,7 @@ class Module:
     position: int | None = None
     foreign: Writes = field(default_factory=dict)
     main_blocks: list[ast.If] = field(default_factory=list)
+    is_imported: bool = False
 
     @property
     def scope(self) -> Scope | None:
@@ -94,6 +95,7 @@ class Loader:
         if module is None:
             with vm.heap.suspended() if vm else nullcontext():
                 module = self._load_nested(path) if self._nesting else self._load_outermost(path)
+        module.is_imported |= vm is not None
         if module.position is not None:
             self._earliest = min(self._earliest, module.position)
         if module.uses is not self.uses:
@@ -164,6 +166,12 @@ class Loader:
             except Raised:
                 vm.stop_proving()
         module.foreign = heap.undo((0, heap.base))
+
+    def unload_if_alone(self, path: str) -> bool:
+        """Drop the module unless something imports it. Returns whether it is gone."""
+        if path in self._loaded and not self._loaded[path].is_imported:
+            del self._loaded[path]
+        return path not in self._loaded
 
     def forget(self, is_stale: Callable[[Module], bool]) -> None:
         """Drop those modules, and all that have used them."""

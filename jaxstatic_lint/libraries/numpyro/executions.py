@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from jaxstatic_lint.engine import UNKNOWN, Args, Cells, Const, Dict, Entries, OnEveryPath, Seq, Site, Value
+from jaxstatic_lint.syntax.walking import about_nodes
 from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.avals.sizes import Size
 from jaxstatic_lint.tracing.context import Machine
@@ -130,7 +130,7 @@ def knows_all_handlers(vm: Machine, execution: Execution | None, handlers: list[
     return count == sum(handler.statement is not None for handler in handlers)
 
 
-@lru_cache(maxsize=512)
+@about_nodes
 def _with_depths(root: ast.AST) -> dict[ast.AST | None, int]:
     """For each statement, how many context managers its function has entered around it."""
     depths: dict[ast.AST | None, int] = {}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from jaxstatic_lint.engine import UNKNOWN, Const, External, Imported, Scope, Seq, Unknown, Value, names
 from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.walking import about_file
 from jaxstatic_lint.tracing.avals import dtypes
 from jaxstatic_lint.tracing.avals.sizes import MAX_RANK
 
@@ -191,7 +192,7 @@ def _aliased(vm: Machine, name: str, scope: Scope) -> tuple[ast.expr, Scope] | N
     return (definition, home) if definition else None
 
 
-@lru_cache(maxsize=32)
+@about_file
 def _aliases(tree: ast.Module) -> dict[str, ast.expr | None]:
     """None for a name that is assigned twice."""
     found: dict[str, ast.expr | None] = {}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from jaxstatic_lint.engine import (
@@ -33,6 +32,7 @@ from jaxstatic_lint.engine import (
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.outline import called_name
 from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.syntax.walking import about_file
 from jaxstatic_lint.tracing.context import Machine
 from jaxstatic_lint.tracing.values.handles import is_absent
 
@@ -96,7 +96,7 @@ def registered_in(vm: Machine, module: Scope) -> Iterator[Value]:
         yield names.named_by(vm, call.args[0], module)
 
 
-@lru_cache(maxsize=256)
+@about_file
 def _registration_calls(source: Source) -> list[ast.Call]:
     if not any(name in source.text for name in _REGISTERS):
         return []

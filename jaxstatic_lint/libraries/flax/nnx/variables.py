@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import partial
 
 from jaxstatic_lint.engine import (
     FALSE,
@@ -35,6 +35,7 @@ from jaxstatic_lint.engine import (
 )
 from jaxstatic_lint.syntax import outline
 from jaxstatic_lint.syntax.source import Source
+from jaxstatic_lint.syntax.walking import about_file
 from jaxstatic_lint.tracing import events
 from jaxstatic_lint.tracing.avals.aval import Aval
 from jaxstatic_lint.tracing.context import Machine
@@ -251,7 +252,7 @@ def has_own_defaults(vm: Machine) -> bool:
     return _HAS_OWN_DEFAULTS in vm.notes.path.cells or any(map(_sets_defaults, sources))
 
 
-@lru_cache(maxsize=256)
+@about_file
 def _sets_defaults(source: Source) -> bool:
     return any(name in source.text and outline.calls_of(source, name) for name in _SETTERS.split())
 
