@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar
 
 from jaxstatic_lint.engine.interpret.frames import JUMP, Exit, Frame
@@ -17,7 +18,7 @@ Tested = Callable[[Sequence[Alternative | None], Alternative | None], None] | No
 _RAISED = Exit()
 
 
-class Branching(ValueMaker):
+class Branching(ValueMaker, ABC):
     """`alternative` is None while every test on the way here has been decided, or goes both ways."""
 
     def __init__(self, heap: Heap, frame: Frame) -> None:
@@ -25,7 +26,9 @@ class Branching(ValueMaker):
         self.frame = frame
         self.alternative: Alternative | None = None
         self.latest_fork = heap.base
-        self.steps = 0
+        self.steps = self.budget = 0
+        #: Steps for what follows a call that used up the budget.
+        self.reserve = 0
 
     def spend(self) -> bool:
         """Take one step from the budget; False once it is used up."""
@@ -44,32 +47,49 @@ class Branching(ValueMaker):
         """Whether no undecided test has been passed since `born`. Such a test may repeat an earlier one."""
         return self.latest_fork <= born < self.heap.limit
 
-    def explore(self, branches: Sequence[Callable[[], T]], doubtful: bool, tested: Tested = None) -> list[T]:
+    def explore(
+        self,
+        branches: Sequence[Callable[[], T]],
+        doubtful: bool,
+        tested: Tested = None,
+        meant: Container[int] = (),
+    ) -> list[T]:
         """Run each branch from the present state, and merge the states of those that go on.
 
         Returns the results of those that did not raise. An `Exit` result leaves the path.
         `tested` is shown the alternatives, and the one that goes on if the others left early.
+        `meant` numbers the branches that the program is written to take, though an unknown value chooses.
         """
         heap, frame = self.heap, self.frame
         alternative, fork = self.alternative, self.latest_fork
         starts = Alternative.fork(alternative, len(branches)) if doubtful else [alternative] * len(branches)
         results: list[T] = []
-        going_on: list[tuple[Writes, Alternative | None, Alternative | None, int]] = []
+        going_on: list[Writes] = []
+        # Of the branches that go on: whether one passed an undecided test, or ends on another alternative.
+        has_forked = has_strayed = False
+        last_start = last_end = None
         left: list[tuple[Writes, Exit]] = []
         raised: Raised | None = None
-        for branch, start in zip(branches, starts, strict=True):
+        ration = self.ration() if doubtful else 0
+        is_rationed = 0 < ration < self.steps + self.reserve
+        for index, branch in enumerate(branches):
+            start = starts[index]
             mark = heap.begin()
             self.alternative, self.latest_fork = start, heap.clock
             entered = heap.clock
             try:
-                result: Any = branch()
+                is_idle = is_rationed and index not in meant and start and not start.is_only_way_left()
+                result: Any = self._rationed(branch, ration) if is_idle else branch()
             except Raised as error:
                 raised, result = error, _RAISED
                 if doubtful and self.alternative is not None:
                     self.alternative.failed = True
             writes = heap.undo(mark)
             if not isinstance(result, Exit):
-                going_on.append((writes, start, self.alternative, self.latest_fork - entered))
+                going_on.append(writes)
+                last_start, last_end = start, self.alternative
+                has_forked |= self.latest_fork != entered
+                has_strayed |= last_end is not start
             elif result is not _RAISED:
                 left.append((writes, result))
             if result is not _RAISED:
@@ -77,7 +97,7 @@ class Branching(ValueMaker):
         self.alternative, self.latest_fork = alternative, fork
         if doubtful and tested:
             is_early_exit = bool(left) and len(going_on) == 1
-            tested(starts, going_on[0][1] if is_early_exit else None)
+            tested(starts, last_start if is_early_exit else None)
         if not results and raised:
             raise raised
         if not going_on:
@@ -85,14 +105,31 @@ class Branching(ValueMaker):
             return results
         for writes, how in left:
             (frame.loops[-1] if how is JUMP else frame).exits.append(writes)
-        self._merge([writes for writes, _, _, _ in going_on], doubtful)
-        if len(going_on) < len(branches) or any(forked for _, _, _, forked in going_on):
+        self._merge(going_on, doubtful)
+        if len(going_on) < len(branches) or has_forked:
             self.latest_fork = heap.clock
-        if len(going_on) == 1 and (left or going_on[0][2] is not going_on[0][1]):
-            self.alternative = going_on[0][2]
-        elif (doubtful and left) or any(end is not start for _, start, end, _ in going_on):
+        if len(going_on) == 1 and (left or has_strayed):
+            self.alternative = last_end
+        elif (doubtful and left) or has_strayed:
             self.stop_proving()
         return results
+
+    @abstractmethod
+    def ration(self) -> int:
+        """The steps for a way that an unknown value chooses: a fault there counts only if all others fail."""
+
+    def _rationed(self, branch: Callable[[], T], ration: int) -> T:
+        """Work that can prove little must not take the steps of what follows it."""
+        steps, reserve, budget = self.steps, self.reserve, self.budget
+        self.steps = given = min(steps, ration)
+        self.reserve = kept = min(reserve, ration)
+        self.budget = min(budget, ration)
+        try:
+            return branch()
+        finally:
+            self.steps += steps - given
+            self.reserve += reserve - kept
+            self.budget = budget
 
     def stop_proving(self) -> None:
         """Nothing more on this path can be proved."""
@@ -105,13 +142,14 @@ class Branching(ValueMaker):
                 write(owner, key, value)
             return
         joiner = self.joiner(doubtful)
+        first, *others = branches
         for cell in {cell: None for writes in branches for cell in writes}:
             owner, key = cell
             before = owner.cells.get(key)
-            value = branches[0].get(cell, before)
+            value = first.get(cell, before)
             # This test may repeat the one that made the union.
             joiner.doubtful = doubtful or type(before) is Union
-            for writes in branches[1:]:
+            for writes in others:
                 value = joiner.cells(key, value, writes.get(cell, before))
             write(owner, key, value)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from jaxstatic_lint.engine.interpret.branching import Tested
 from jaxstatic_lint.engine.interpret.evaluation import evaluate
@@ -108,8 +108,12 @@ def _settle_none(vm: Machine, name: ast.Name, is_none: bool) -> None:
 
 
 def branch(
-    vm: Machine, truth: Truth, blocks: list[Callable[[], Exit | None]], tested: Tested = None
+    vm: Machine,
+    truth: Truth,
+    blocks: list[Callable[[], Exit | None]],
+    tested: Tested = None,
+    meant: Container[int] = (),
 ) -> Exit | None:
     """Run alternative blocks; the path goes on if any of them does."""
-    outcomes = vm.explore(blocks, truth is UNDECIDED, tested)
+    outcomes = vm.explore(blocks, truth is UNDECIDED, tested, meant)
     return None if None in outcomes else JUMP if JUMP in outcomes else RETURN

@@ -11,20 +11,39 @@ from jaxstatic_lint.engine.values.base import Const, Value
 from jaxstatic_lint.engine.values.objects import Class, External, Function, held_by
 from jaxstatic_lint.engine.values.paths import Alternative
 from jaxstatic_lint.syntax import outline
+from jaxstatic_lint.syntax.walking import about_nodes
+
+_EXITS = (ast.Return, ast.Continue, ast.Break)
+
+
+def takes_every_way(vm: Machine, statement: ast.If) -> bool:
+    """So does a function that has one context. Any other's branch may be meant for an eager call, say."""
+    function = vm.frame.function
+    return (
+        function is not None and vm.context.is_only_way_into(function) and _is_about_arguments(vm, statement)
+    )
+
+
+@about_nodes
+def ways_past_an_exit(statement: ast.If) -> list[int]:
+    """The branches, by number, whose fellow ends by raising, or leaves while they go on."""
+    ends = [type(block[-1]) if block else None for block in (statement.body, statement.orelse)]
+    return [
+        way
+        for way, (own, other) in enumerate((ends, ends[::-1]))
+        if other is ast.Raise or (other in _EXITS and own not in _EXITS)
+    ]
 
 
 def mark_reachable(
-    vm: Machine, statement: ast.If, ways: Sequence[Alternative | None], below: Alternative | None
+    vm: Machine,
+    statement: ast.If,
+    is_every_way: bool,
+    ways: Sequence[Alternative | None],
+    below: Alternative | None,
 ) -> None:
-    """The code below an early exit is meant to run. So is every branch of a function that has one context.
-
-    A branch of any other function may be meant for another context, such as an eager call.
-    """
-    function = vm.frame.function
-    if function is not None and vm.context.is_only_way_into(function) and _is_about_arguments(vm, statement):
-        reachable = list(ways)
-    else:
-        reachable = [below] if below else []
+    """The code below an early exit is meant to run."""
+    reachable = list(ways) if is_every_way else [below] if below else []
     guarded = _guarded_by(vm, statement) if reachable else None
     for way in filter(None, reachable):
         way.guarded = guarded

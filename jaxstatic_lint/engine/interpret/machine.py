@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -36,6 +36,8 @@ STEP_BUDGET = 6000
 LEAST_SHARE = 32
 #: Statements down to this depth of calls share the reserve.
 RESERVE_DEPTH = 4
+#: For a way that an unknown value chooses: in the checked file; elsewhere; elsewhere and outside any context.
+OWN_RATION, RATION, EAGER_RATION = 1500, 300, 100
 
 
 class Mode(Protocol):
@@ -56,7 +58,7 @@ ContextT = TypeVar("ContextT", bound=Mode)
 NotesT = TypeVar("NotesT")
 
 
-class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
+class Interpreter(Branching, Generic[ContextT, NotesT]):
     """`context` and `notes` belong to the models: what is active now, and what they remember of the run."""
 
     def __init__(self, modules: Modules, scope: Scope, heap: Heap, context: ContextT, notes: NotesT) -> None:
@@ -68,13 +70,10 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
         self.notes = notes
         self.entry = TOP_LEVEL
         self.depth = 0
-        self.budget = 0
         #: The steps of the user's code, while an installed library runs; and the library calls that ran out.
         self.parked_steps: int | None = None
         self.too_costly: set[tuple[EntryPoint, ast.AST]] = set()
         self.is_peeking = False
-        #: Steps for what follows a call that used up the budget.
-        self.reserve = 0
         self.catching: tuple[frozenset[str], ...] = ()
         self.loops: tuple[Loop, ...] = ()
         self.partial: tuple[Partial, Args] | None = None
@@ -103,6 +102,11 @@ class Interpreter(Branching, ABC, Generic[ContextT, NotesT]):
             self.reserve //= 2
             is_own = self.depth <= 1 and len(self.loops) <= 1
             self.steps = max(self.reserve, self.budget // LEAST_SHARE * is_own)
+
+    def ration(self) -> int:
+        if self.frame.scope.source is self.root.source:
+            return OWN_RATION
+        return EAGER_RATION if self.context.began is None else RATION
 
     def extend_budget(self) -> None:
         """The entry point begins work that no other entry point will do."""

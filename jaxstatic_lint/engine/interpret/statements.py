@@ -10,7 +10,7 @@ from jaxstatic_lint.engine.interpret.assignment import assign
 from jaxstatic_lint.engine.interpret.conditions import branch
 from jaxstatic_lint.engine.interpret.evaluation import RUNNERS, evaluate, run_block
 from jaxstatic_lint.engine.interpret.frames import JUMP, RETURN, Exit
-from jaxstatic_lint.engine.interpret.guards import mark_reachable
+from jaxstatic_lint.engine.interpret.guards import mark_reachable, takes_every_way, ways_past_an_exit
 from jaxstatic_lint.engine.interpret.machine import Machine
 from jaxstatic_lint.engine.interpret.methods import without_key
 from jaxstatic_lint.engine.values.base import BOTH_WAYS, FALSE, NONE, TRUE, UNKNOWN
@@ -50,9 +50,10 @@ def _if(vm: Machine, node: ast.If) -> Exit | None:
     else:
         had_guessed, returned = frame.has_guessed, len(frame.returns)
         frame.has_guessed = had_guessed or (truth is BOTH_WAYS and not _is_periodic(node))
-        leaving = branch(
-            vm, truth, [partial(side, True), partial(side, False)], partial(mark_reachable, vm, node)
-        )
+        is_every_way = truth is not BOTH_WAYS and takes_every_way(vm, node)
+        meant = (0, 1) if is_every_way else ways_past_an_exit(node)
+        tested = partial(mark_reachable, vm, node, is_every_way)
+        leaving = branch(vm, truth, [partial(side, True), partial(side, False)], tested, meant)
         if len(frame.returns) == returned and type(node.body[-1]) is not ast.Continue:
             frame.has_guessed = had_guessed
     if not could_exit and not node.orelse and all(type(inner) in (ast.Expr, ast.Pass) for inner in node.body):

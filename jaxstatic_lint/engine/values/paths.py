@@ -70,11 +70,14 @@ class Alternative:
     def fails(self) -> bool:
         return self.failed or any(all(alternative.fails() for alternative in fork) for fork in self.forks)
 
+    def is_only_way_left(self) -> bool:
+        return all(other is self or other.fails() for other in self.alternatives)
+
     def is_proved(self, is_about_fault: Callable[[Value], bool]) -> bool:
         step: Alternative | None = self
         while step is not None:
             is_reached = step.guarded is not None and not any(map(is_about_fault, step.guarded))
-            if not is_reached and not all(other is step or other.fails() for other in step.alternatives):
+            if not is_reached and not step.is_only_way_left():
                 return False
             step = step.parent
         return True
