@@ -12,7 +12,7 @@ def is_instance(vm: Machine, value: Value, kind: Value) -> Truth:
     if type(value) is Union:
         return vm.decide_each(value, lambda option: is_instance(vm, option, kind))
     if type(kind) is Seq and kind.items is not None:
-        truths = {is_instance(vm, value, option) for option in kind.items}
+        truths = {is_instance(vm, value, option) for option in dict.fromkeys(kind.items)}
         return TRUE if TRUE in truths else FALSE if truths <= {FALSE} else UNDECIDED
     if type(kind) is External:
         return value.instance_of(kind.name)

@@ -24,10 +24,12 @@ def has_drifted(before: object, after: object, depth: int = 0) -> bool:
         old = before.entries.known
         pairs = [(old[key][1], pair[1]) for key, pair in after.entries.known.items() if key in old]
     elif type(before) is Instance and type(after) is Instance:
-        pairs = [(before.cells.get(key), value) for key, value in after.cells.items()]
+        pairs = [
+            (before.cells.get(key), value) for key, value in after.cells.items() if isinstance(value, Value)
+        ]
     else:
         return after.is_reshaped(before)
-    return any(has_drifted(one, two, depth + 1) for one, two in pairs)
+    return any(has_drifted(one, two, depth + 1) for one, two in dict.fromkeys(pairs))
 
 
 def loosened(value: Value) -> Value:
@@ -39,11 +41,16 @@ def loosened(value: Value) -> Value:
 
 def forget_settings(heap: Heap, holder: Value, depth: int = 0) -> None:
     """Unseen code may set the integers in a dict, or in a mutable object that holds only plain data."""
+    if type(holder) is not Dict and type(holder) is not Instance:
+        return
+
+    seen: set[Value] = set()
 
     def forgotten(value: Value) -> Value:
         if type(value) is Const and kind_of(value) == "int":
             return PLAIN_NUMBERS["int"]
-        if depth < MAX_DEPTH:
+        if depth < MAX_DEPTH and value not in seen:
+            seen.add(value)
             forget_settings(heap, value, depth + 1)
         return value
 

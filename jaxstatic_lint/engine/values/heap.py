@@ -85,10 +85,14 @@ class Heap:
         length, self.floor = mark
         writes: Writes = {}
         log = self.log
-        while len(log) > length:
-            owner, key, old = log.pop()
-            writes.setdefault((owner, key), owner.cells.get(key))
-            _put(owner, key, old)
+        for owner, key, old in reversed(log[length:]):
+            cells = owner.cells
+            writes.setdefault((owner, key), cells.get(key))
+            if old is None:
+                cells.pop(key, None)
+            else:
+                cells[key] = old
+        del log[length:]
         return writes
 
     @contextmanager

@@ -22,17 +22,19 @@ from jaxstatic_lint.engine.values.objects import External, Imported, Instance, M
 
 MAX_OPTIONS = 4
 MAX_DEPTH = 4
+#: For one joiner. A few lines can build a tree with millions of ways through it.
+MAX_STRUCTURES = 2000
 
 
 class Joiner:
     """`doubtful`: the paths were chosen by a switch, so a fault on only one of them proves nothing."""
 
-    __slots__ = ("born", "depth", "doubtful")
+    __slots__ = ("born", "depth", "doubtful", "structures")
 
     def __init__(self, born: int, doubtful: bool) -> None:
         self.born = born
         self.doubtful = doubtful
-        self.depth = 0
+        self.depth = self.structures = 0
 
     def all(self, values: Iterable[Value]) -> Value:
         result: Value | None = None
@@ -82,7 +84,8 @@ class Joiner:
             return a if (a.path, a.folders) == (b.path, b.folders) else None
         if kind is not Seq and kind is not Dict and kind is not Instance:
             return a.merged(b)
-        if self.depth >= MAX_DEPTH:
+        self.structures += 1
+        if self.depth >= MAX_DEPTH or (self.depth and self.structures > MAX_STRUCTURES):
             return UNKNOWN
         self.depth += 1
         merged = self._structures(a, b)

@@ -288,8 +288,8 @@ class Class(Mutable, Singleton):
         self.external: frozenset[str] = frozenset()
 
     def find(self, key: str, after: Class | None = None) -> Any:
-        start = self.mro.index(after) + 1 if after in self.mro else 0
-        for cls in self.mro[start:]:
+        mro = self.mro
+        for cls in mro[mro.index(after) + 1 :] if after is not None and after in mro else mro:
             if key in cls.cells:
                 return cls.cells[key]
         return None

@@ -36,7 +36,7 @@ def as_dict(value: Value) -> Value:
 def _copied(vm: Machine, value: Value, depth: int = 0) -> Value:
     """With plain dicts all the way down."""
     value = as_dict(value)
-    if type(value) is not Dict or depth > _MAX_DEPTH:
+    if type(value) is not Dict or depth > _MAX_DEPTH or (depth and not vm.spend()):
         return UNKNOWN if type(value) is Dict else value
     known = {k: (key, _copied(vm, member, depth + 1)) for k, (key, member) in value.entries.known.items()}
     return vm.new_dict(Entries(known, value.entries.rest))

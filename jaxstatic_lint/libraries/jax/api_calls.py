@@ -195,7 +195,7 @@ def call_function(vm: Machine, name: str, args: Args) -> Value:
     if name in CONDITIONAL and vm.context.traces:
         _check_conditional(vm, name, entry, args)
     first = args.positional[0] if args.positional else None
-    if "rejects_ref" in entry:
+    if "rejects_ref" in entry and Ref in map(type, args.values()):
         for slot, value in args.slots():
             is_operand = slot == 0 or (isinstance(slot, int) and name.startswith("jax.numpy."))
             is_operand |= name.startswith("jax.lax.") and _is_lax_operand(entry, slot)

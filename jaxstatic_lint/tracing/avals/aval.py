@@ -70,6 +70,8 @@ class Aval(NamedTuple):
 
     def joined(self, other: Aval) -> Aval:
         """What is true of both."""
+        if self is other:
+            return self
         pairs = zip(reversed(self.sizes), reversed(other.sizes), strict=False)
         sizes = [one if surely_equal(one, two) else SIZE for one, two in pairs]
         return Aval(

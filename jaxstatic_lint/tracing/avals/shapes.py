@@ -18,6 +18,9 @@ def broadcast(*avals: Aval, raises: str = EITHER_ERROR) -> Aval:
     shaped = [aval for aval in avals if aval.sizes or aval.is_open]
     if len(shaped) < 2:
         return ANY_AVAL.with_shape_of(shaped[0]) if shaped else SCALAR
+    if len(shaped) == 2 and shaped[0].sizes == shaped[1].sizes and shaped[0].is_open == shaped[1].is_open:
+        # The commonest case: the very same sizes.
+        return Aval(shaped[0].sizes, shaped[0].is_open)
     result: list[Size] = []
     for back in range(1, max(len(aval.sizes) for aval in shaped) + 1):
         size: Size = sizes.ONE

@@ -106,6 +106,8 @@ def surely_differ(one: Size, two: Size) -> bool:
     """For every value of the symbols, as `3` and `4`, or `n` and `n + 1`; or by a signature's promise."""
     if type(one) is Const and type(two) is Const:
         return bool(one.value != two.value)
+    if one is two or one is SIZE or two is SIZE:
+        return False
     return bool(integers.difference(one, two)) or _are_promised_apart(one, two)
 
 
@@ -135,7 +137,7 @@ def may_be_one(size: Size) -> bool:
 
 
 def cannot_broadcast(one: Size, two: Size) -> bool:
-    return surely_differ(one, two) and not may_be_one(one) and not may_be_one(two)
+    return one is not ONE and surely_differ(one, two) and not may_be_one(one) and not may_be_one(two)
 
 
 def first_difference(one: Sequence[Size], two: Sequence[Size]) -> tuple[Size, Size] | None:

@@ -93,7 +93,7 @@ class Array(Value):
     `token` is shared by arrays that are known to hold the same data. The `with_` methods keep it.
     """
 
-    __slots__ = ("aval", "born", "form", "is_numpy", "provenance", "token")
+    __slots__ = ("aval", "born", "form", "is_numpy", "provenance", "roots", "token", "trace")
     is_array = True
 
     def __init__(
@@ -111,22 +111,17 @@ class Array(Value):
         self.provenance: Final = provenance
         self.is_numpy: Final = is_numpy
         self.token: Final = token
+        # Read far more often than arrays are made.
+        self.roots: Final = provenance.roots
+        self.trace: Final = provenance.trace
 
     @property
     def identity(self) -> object:
         return self.token or self
 
     @property
-    def roots(self) -> tuple[Root, ...]:
-        return self.provenance.roots
-
-    @property
     def tangents(self) -> tuple[Root, ...]:
         return self.provenance.tangents
-
-    @property
-    def trace(self) -> Trace | None:
-        return self.provenance.trace
 
     @property
     def is_direct(self) -> bool:
@@ -443,9 +438,9 @@ def derive(
         else:
             if source.varies:
                 varies = source.varies | (varies or _NOWHERE)
-            if not operand.is_usable(vm, node):
+            if not source.trace.live and not operand.is_usable(vm, node):
                 return UNKNOWN
-            roots = united(roots, source.roots)
+            roots = united(roots, source.roots) if roots else source.roots
             if is_smooth and source.tangents:
                 tangents, loop = united(tangents, source.tangents), loop or source.loop
             if (source.roots or is_smooth) and (trace is None or source.trace.born > trace.born):

@@ -45,7 +45,7 @@ def unhashable_part(value: Value, depth: int = 0) -> tuple[Value, str] | None:
 
 
 def _within(holder: str, members: tuple[Value, ...], depth: int) -> tuple[Value, str] | None:
-    for member in members if depth < MAX_DEPTH else ():
+    for member in dict.fromkeys(members) if depth < MAX_DEPTH else ():
         if found := unhashable_part(member, depth + 1):
             return found[0], f"{holder} that holds {found[1]}"
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import cache, reduce
 from typing import TYPE_CHECKING
 
 from jaxstatic_lint.engine import (
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from jaxstatic_lint.tracing.context import Machine
 
 MAX_NESTING = 5
+#: Lists that repeat one list, which repeats another, have vastly many ways to each member.
+Seen = dict[tuple[Seq, int], Aval]
 
 
 class Buffer(Value):
@@ -42,7 +44,7 @@ def aval_of(vm: Machine, value: Value | None) -> Aval:
         return ANY_AVAL
 
 
-def described(value: Value | None, is_x64: bool | None, depth: int = 0) -> Aval:
+def described(value: Value | None, is_x64: bool | None, depth: int = 0, seen: Seen | None = None) -> Aval:
     """Like `aval_of`, but raises `Refusal` for a ragged list."""
     if isinstance(value, arrays.Array):
         aval = value.aval
@@ -58,18 +60,26 @@ def described(value: Value | None, is_x64: bool | None, depth: int = 0) -> Aval:
         # An annotation such as `float` is often put on arrays and integers too.
         if not is_plain_number(value):
             return ANY_AVAL
-        return Aval((), False, dtypes.default(kind, is_x64), kind != "bool")
+        return _of_number(kind, is_x64)
     if type(value) is Union:
-        return reduce(Aval.joined, (described(option, is_x64, depth + 1) for option in value.options))
+        return reduce(Aval.joined, (described(option, is_x64, depth + 1, seen) for option in value.options))
     if type(value) is Seq and value.kind in ("list", "tuple"):
-        return _of_sequence(value, is_x64, depth)
+        seen = {} if seen is None else seen
+        if (value, depth) not in seen:
+            seen[value, depth] = _of_sequence(value, is_x64, depth, seen)
+        return seen[value, depth]
     if type(value) is Const and type(value.value) is range and not value.value[1 << 60 :]:
         return Aval((value.length(),), False, dtypes.default("int", is_x64) if value.value else "", False)
     return ANY_AVAL
 
 
-def _of_sequence(sequence: Seq, is_x64: bool | None, depth: int) -> Aval:
-    rows = [described(member, is_x64, depth + 1) for member in sequence.members()]
+@cache
+def _of_number(kind: str, is_x64: bool | None) -> Aval:
+    return Aval((), False, dtypes.default(kind, is_x64), kind != "bool")
+
+
+def _of_sequence(sequence: Seq, is_x64: bool | None, depth: int, seen: Seen) -> Aval:
+    rows = [described(member, is_x64, depth + 1, seen) for member in sequence.members()]
     if not rows:
         return Aval((Const(0),), False, dtypes.default("float", is_x64), False)
     row = rows[0]

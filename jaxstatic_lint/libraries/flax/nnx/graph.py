@@ -43,7 +43,7 @@ def is_data(value: Value) -> bool:
 def holds_data(value: Value, depth: int = 0) -> bool:
     """Whether a container surely has an array, a variable or a module in it."""
     members = value.members() if type(value) is Seq else value.entries.values() if type(value) is Dict else ()
-    return depth < 4 and any(is_data(member) or holds_data(member, depth + 1) for member in members)
+    return depth < 4 and any(is_data(one) or holds_data(one, depth + 1) for one in dict.fromkeys(members))
 
 
 def nodes_in(*values: Value) -> Iterator[Instance]:

@@ -68,7 +68,8 @@ class Call:
     def avals(self, sequence: Given) -> list[Aval] | None:
         """Those of a list of arrays, if its length is known."""
         items = sequence.items if type(sequence) is Seq else None
-        return None if items is None else [self.aval(item) for item in items]
+        seen: operands.Seen = {}
+        return None if items is None else [operands.described(item, self.is_x64, 0, seen) for item in items]
 
     def written(self, value: Given) -> ast.AST | None:
         return next((self.args.node_of(slot) for slot, given in self.args.slots() if given is value), None)
@@ -121,6 +122,11 @@ def apply(call: Call) -> Result | None:
     """None if the rule does not take these arguments. Raises `Refusal`."""
     rule, args = RULES[call.name], call.args
     spec, count = _signature_of(rule), len(args.positional)
+    if not args.keywords and args.star is None and args.double_star is None:
+        most = len(spec.args) - 1
+        if count < most - len(spec.defaults or ()) or (count > most and not spec.varargs):
+            return None
+        return rule(call, *[None if is_absent(value) else value for value in args.positional])
     names = spec.args[1:]
     if args.is_open or (count > len(names) and not spec.varargs):
         return None

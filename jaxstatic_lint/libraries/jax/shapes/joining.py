@@ -168,7 +168,9 @@ def unstack(call: Call, x: Given, *, axis: Given = None) -> Result:
 @shape_rule("jax.numpy", "block")
 def block(call: Call, arrays: Given) -> Aval:
     """Only the usual case: rows of matrices."""
-    rows = [call.avals(row) for row in arrays.items or ()] if type(arrays) is Seq else []
+    given = arrays.items or () if type(arrays) is Seq else ()
+    is_flat = not any(type(row) is Seq and Seq in map(type, row.members()) for row in given)
+    rows = [call.avals(row) for row in given if is_flat]
     if not rows or not all(row and all(aval.rank == 2 for aval in row) for row in rows):
         return ANY_AVAL
     return joined(call, [joined(call, row or [], 1) for row in rows], 0)

@@ -44,6 +44,8 @@ def _takes_only_arrays(name: str, slot: Slot) -> bool:
 
 def is_given_list(vm: Machine, name: str, args: Args) -> bool:
     """If it is, that is reported."""
+    if Seq not in map(type, args.values()):
+        return False
     for slot, value in args.slots():
         if type(value) is Seq and value.kind in ("list", "tuple") and _takes_only_arrays(name, slot):
             mismatches.not_an_array(vm, args.node_of(slot), name, value, args.node_of(slot) is not args.node)

@@ -1,0 +1,121 @@
+"""Enormous values end in unknown ones, and what the analysis drops or rations changes no finding."""
+
+import gc
+import weakref
+
+import pytest
+
+from jaxstatic_lint import check_paths, check_source
+from jaxstatic_lint.analysis import analyser
+from jaxstatic_lint.analysis.session import Session
+
+IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom flax import core, nnx\n"
+FAULT = "jnp.ones(2) @ jnp.ones(3)\n"
+#: Each line multiplies the ways through the tree by 60.
+GROWTH = {
+    "tuple": "t = (" + "t, " * 60 + ")\n",
+    "list": "t = [" + "t, " * 60 + "]\n",
+    "dict": "t = {" + "".join(f"'k{n}': t, " for n in range(60)) + "}\n",
+}
+USES = [
+    "jax.jit(lambda t: t)(t)",
+    "jax.jit(lambda t: 1, static_argnums=0)(t)",
+    "jax.lax.scan(lambda c, x: (c, x), t, None, 2)",
+    "jnp.array(t)",
+    "np.array(t)",
+    "jnp.block(t)",
+    "nnx.split(t)",
+    "core.freeze(t)",
+    "isinstance(1, t)",
+    "unseen(t)",
+    "t if unseen else u",
+]
+ENORMOUS = {
+    "rank": "x = jnp.zeros((2,) * 10**9)\nx = jnp.zeros(3)\n" + "x = jnp.tensordot(x, x, 0)\n" * 100,
+    "size": "x = jnp.zeros((10**18, 10**18))\nlist(x)\njnp.split(x, 10**17)\njnp.eye(1 << 10**12)\n",
+    "doubling": "x = jnp.ones(2)\n" + "x = jnp.kron(x, x)\n" * 200,
+    "formula": "n = jnp.zeros(unseen).size + jnp.zeros(other).size\n" + "n = n * n + 1\n" * 200,
+}
+
+
+def assert_the_last_line_is_still_checked(source, folder):
+    result = check_source(IMPORTS + source + FAULT, folder / "main.py")
+    assert not result.failures
+    last = result.findings[-1]
+    assert (last.code, last.span.start.row) == ("JXS801", (IMPORTS + source + FAULT).count("\n"))
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("kind", GROWTH)
+def test_a_tree_with_vastly_many_leaves(kind, use, tmp_path):
+    grown = GROWTH[kind] * 12
+    assert_the_last_line_is_still_checked(f"t = jnp.ones(2)\n{grown}u = t\nt = 1.0\n{grown}{use}\n", tmp_path)
+
+
+@pytest.mark.parametrize("name", ENORMOUS)
+def test_an_enormous_shape(name, tmp_path):
+    assert_the_last_line_is_still_checked(ENORMOUS[name], tmp_path)
+
+
+def chain(length):
+    """`work0` makes about `4 ** length` calls."""
+    steps = (f"def work{n}(x):\n" + f"    x = work{n + 1}(x)\n" * 4 + "    return x\n" for n in range(length))
+    return "".join(steps) + f"def work{length}(x):\n    return x + 1\n"
+
+
+def codes(folder, **files):
+    for name, text in files.items():
+        (folder / f"{name}.py").write_text(IMPORTS + text)
+    return [finding.code for finding in check_paths(folder / "main.py").findings]
+
+
+def test_a_doubtful_branch_leaves_steps_for_what_follows(tmp_path):
+    """The calls are nested too deeply for the reserve to help."""
+    inner = "def inner(x, debug):\n    if debug:\n        work0(x)\n    return project(x)\n"
+    project = "def project(x):\n    return x @ jnp.ones(3)\n"
+    callers = "".join(f"def call{n}(x, debug):\n    return call{n + 1}(x, debug)\n" for n in range(6))
+    library = chain(8) + inner + project + callers + "call6 = inner\n"
+    main = "import library\nlibrary.call0(jnp.ones(2), unseen())\n"
+    assert codes(tmp_path, library=library, main=main) == ["JXS801"]
+
+
+@pytest.mark.parametrize(
+    "branches",
+    [
+        "    if flag:\n        return x\n    else:\n        work(x)\n",
+        "    if flag:\n        work(x)\n    else:\n        raise ValueError\n",
+    ],
+)
+def test_a_branch_that_is_meant_to_run_has_the_whole_budget(branches, tmp_path):
+    work = "def work(x):\n    x = work0(x)\n    return need(x)\ndef need(x):\n    return int(x)\n"
+    library = chain(5) + work + "def run(x, flag):\n" + branches
+    main = "import library\njax.jit(lambda x: library.run(x, unseen()))(1.0)\n"
+    assert codes(tmp_path, library=library, main=main) == ["JXS302"]
+
+
+def write_project(folder):
+    (folder / "layers.py").write_text(IMPORTS + "def project(x):\n    return x @ jnp.ones(3)\n")
+    (folder / "test_helpers.py").write_text(IMPORTS + "def data():\n    return jnp.ones(2)\n")
+    for name in ("a_script", "test_one", "test_two", "z_script"):
+        (folder / f"{name}.py").write_text(
+            "import layers, test_helpers\nlayers.project(test_helpers.data())\n"
+        )
+
+
+def test_dropping_trees_changes_no_finding(tmp_path, monkeypatch):
+    write_project(tmp_path)
+    roomy = check_paths(tmp_path)
+    monkeypatch.setattr(analyser, "MAX_TEXT_KEPT", 150)
+    assert len(roomy.findings) == 4
+    assert check_paths(tmp_path) == roomy
+
+
+def test_the_tree_of_a_test_file_goes_once_the_next_file_is_checked(tmp_path):
+    write_project(tmp_path)
+    session, path = Session(), str(tmp_path / "test_one.py")
+    session.check(path)
+    tree, imported = (weakref.ref(session.source(p).tree) for p in (path, str(tmp_path / "layers.py")))
+    session.check(str(tmp_path / "test_two.py"))
+    gc.collect()
+    assert tree() is None
+    assert imported() is not None
