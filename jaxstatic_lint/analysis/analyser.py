@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 #: Trees take about 40 times the memory of their text. Past this much text, the least used quarter goes.
 MAX_TEXT_KEPT = 6_000_000
+LEAST_TEXT_COLLECTED = 100_000
 
 
 @dataclass(frozen=True)
@@ -124,12 +125,15 @@ class Analyser:
             self._workspace.drop(last)
         is_leaf = is_test_file(path) or is_notebook(path)
         self._last_leaf = path if is_leaf and not self._workspace.holds(path) else None
-        is_full = self._workspace.size > MAX_TEXT_KEPT
-        if is_full:
+        if self._workspace.size > MAX_TEXT_KEPT:
             dropped = self._workspace.shrink(MAX_TEXT_KEPT * 3 // 4)
             self._modules.forget(lambda module: module.path in dropped)
-        # A run leaves cycles. Those that outlive one collection of the young would wait long for the next.
-        gc.collect(2 if is_full else 0)
+        # A run leaves cycles among young objects. Old ones take long to scan, so they wait until it pays.
+        if self._modules.forgotten_text > self._workspace.size // 4 + LEAST_TEXT_COLLECTED:
+            self._modules.forgotten_text = 0
+            gc.collect()
+        else:
+            gc.collect(0)
 
     def _is_reported_elsewhere(self, finding: Finding, dependencies: dict[str, str]) -> bool:
         """Whether a file on the way to the fault finds it by itself."""

@@ -6,7 +6,7 @@ import ast
 from typing import NamedTuple
 
 from jaxstatic_lint.analysis.doubts import Doubts
-from jaxstatic_lint.analysis.outlines import Outline, leaf_text, unboxed
+from jaxstatic_lint.analysis.outlines import Outline, leaf_text, spelt, unboxed
 from jaxstatic_lint.engine import (
     UNKNOWN,
     Const,
@@ -182,7 +182,7 @@ def _is_argument(vm: Machine, node: ast.AST, name: str) -> bool:
 
 def _is_vague(value: Value) -> bool:
     if isinstance(value, Array):
-        return value.aval.is_open or "?" in value.aval.describe()
+        return value.aval.is_open or "?" in spelt(value.aval)
     return isinstance(value, Unknown)
 
 

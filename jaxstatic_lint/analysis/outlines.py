@@ -17,8 +17,9 @@ from jaxstatic_lint.engine import (
     kind_of,
 )
 from jaxstatic_lint.libraries.flax.nnx.variables import Variable
+from jaxstatic_lint.syntax.walking import about_nodes
 from jaxstatic_lint.tracing.avals import sizes
-from jaxstatic_lint.tracing.avals.aval import ANY_AVAL
+from jaxstatic_lint.tracing.avals.aval import ANY_AVAL, Aval
 from jaxstatic_lint.tracing.values.arrays import ARRAY, Array
 
 _MOST_MEMBERS = 6
@@ -28,6 +29,9 @@ _LONGEST_CONSTANT = 24
 _BRACKETS = {"tuple": ("(", ")"), "list": ("[", "]"), "set": ("{", "}")}
 
 _Member = tuple[str, Value]
+
+#: The same arrays are met again and again. Their sizes hold the nodes that they come from.
+spelt = about_nodes(Aval.describe)
 
 
 def unboxed(value: Value) -> Value:
@@ -80,7 +84,7 @@ class Outline:
 def leaf_text(value: Value) -> str:
     """Empty if nothing can be said."""
     if isinstance(value, Array):
-        return value.aval.describe() if value.form == ARRAY or value.aval[:3] != ANY_AVAL[:3] else ""
+        return spelt(value.aval) if value.form == ARRAY or value.aval[:3] != ANY_AVAL[:3] else ""
     if type(value) is Const:
         # Python refuses to spell a huge integer.
         is_huge = type(value.value) is int and abs(value.value) >= sizes.MAX_SIZE

@@ -88,6 +88,8 @@ class Loader:
         #: The first position among them that the innermost load has looked at.
         self._earliest = 0
         self._postponed: list[str] = []
+        #: The length of the text of the modules that have been forgotten. They are cycles, and await a collection.
+        self.forgotten_text = 0
 
     def load(self, path: str, vm: Machine | None = None) -> Module:
         """`vm` is the machine that imports it, if any."""
@@ -177,6 +179,7 @@ class Loader:
         """Drop those modules, and all that have used them."""
         stale = {module for module in self._loaded.values() if is_stale(module)}
         while stale:
+            self.forgotten_text += sum(len(module.scope.source.text) for module in stale if module.scope)
             self._loaded = {path: module for path, module in self._loaded.items() if module not in stale}
             stale = {module for module in self._loaded.values() if not stale.isdisjoint(module.uses.modules)}
 

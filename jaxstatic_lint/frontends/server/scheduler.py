@@ -20,7 +20,9 @@ from jaxstatic_lint.frontends.server.index import Index
 
 T = TypeVar("T")
 
-DEBOUNCE_SECONDS = 0.15
+# A slow analysis would still be running at the next keystroke, so it waits longer for typing to stop.
+LEAST_DEBOUNCE_SECONDS, DEBOUNCE_SECONDS = 0.01, 0.15
+DEBOUNCE_SHARE = 0.2
 # A file's analysis cannot be interrupted, so background work keeps out of the gaps between keystrokes.
 IDLE_SECONDS = 0.6
 
@@ -38,6 +40,7 @@ class Scheduler:
         self._is_absorbing = False
         self._is_display_outdated = False
         self._typed_at = -math.inf
+        self._debounce = DEBOUNCE_SECONDS
         self._wake = asyncio.Event()
         self._stepped = asyncio.Condition()
         self.task = asyncio.create_task(self._work())
@@ -100,14 +103,22 @@ class Scheduler:
             self.index.touch_documents()
             self._is_display_outdated = False
         elif self._is_behind():
-            if quiet < DEBOUNCE_SECONDS:
-                return DEBOUNCE_SECONDS - quiet
+            if quiet < self._debounce:
+                return self._debounce - quiet
             await self._absorb()
-        elif path := self.index.next_needed() or (quiet >= IDLE_SECONDS and self.index.next_stale()):
-            self.index.store(path, await in_thread(lambda: self.checker.check(path)))
+        elif path := self.index.next_needed():
+            started = time.monotonic()
+            await self._check(path)
+            share = DEBOUNCE_SHARE * (time.monotonic() - started)
+            self._debounce = min(max(share, LEAST_DEBOUNCE_SECONDS), DEBOUNCE_SECONDS)
+        elif quiet >= IDLE_SECONDS and (path := self.index.next_stale()):
+            await self._check(path)
         else:
             return IDLE_SECONDS - quiet if quiet < IDLE_SECONDS else None
         return 0
+
+    async def _check(self, path: str) -> None:
+        self.index.store(path, await in_thread(lambda: self.checker.check(path)))
 
     async def _absorb(self) -> None:
         edits, self._edits = self._edits, {}
