@@ -88,7 +88,7 @@ class Loader:
         #: The first position among them that the innermost load has looked at.
         self._earliest = 0
         self._postponed: list[str] = []
-        #: The length of the text of the modules that have been forgotten. They are cycles, and await a collection.
+        #: The length of the forgotten modules' text. They are cycles, and await a collection.
         self.forgotten_text = 0
 
     def load(self, path: str, vm: Machine | None = None) -> Module:
