@@ -26,7 +26,7 @@ GENERATIONS = (
         "0.4.13 0.4.20 0.4.23 0.4.26 0.4.30",
     ),
     Generation("3.12", "numpy<2.2 scipy<1.15 ml_dtypes<0.6", "0.4.35 0.4.38 0.5.0 0.6.0 0.7.0"),
-    Generation("3.13", "numpy scipy ml_dtypes", "0.8.0 0.9.0 0.10.0 0.11.0 0.12.0 0.12.1"),
+    Generation("3.13", "numpy scipy ml_dtypes", "0.8.0 0.9.0 0.10.0 0.11.0 0.12.0 0.12.1 0.12.2"),
 )
 #: PyPI no longer has a jaxlib for these, and conda-forge does.
 CONDA_JAXLIBS = {"0.2.18": "0.1.75", "0.2.27": "0.1.75"}
