@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from jaxstatic_lint.engine import (
     BOTH_WAYS,
     NONE,
+    PLAIN_NUMBERS,
     UNKNOWN,
     Args,
     AssumedCall,
@@ -87,7 +88,13 @@ def optional_value(vm: Machine, signature: Signature, parameter: Parameter) -> V
     return Union((NONE, UNKNOWN), True, vm.heap.clock)
 
 
-def _is_passed(function: Function, name: str) -> bool:
+def overridden_sizes(cls: Class, defaults: Mapping[str, Value | None]) -> dict[str, Value]:
+    """An integer default is a placeholder where the class's own file passes something else."""
+    numbers = (name for name, default in defaults.items() if default and kind_of(default) == "int")
+    return {name: PLAIN_NUMBERS["int"] for name in numbers if _is_passed(cls, name)}
+
+
+def _is_passed(function: Function | Class, name: str) -> bool:
     return any(
         keyword.arg == name and getattr(keyword.value, "value", True) is not None
         for call in outline.calls_of(function.scope.source, function.name)

@@ -14,6 +14,7 @@ from jaxstatic_lint.analysis.assumptions import (
     call_at,
     declared_value,
     optional_value,
+    overridden_sizes,
     reassigned_attributes,
     static_options,
     taking_a_base,
@@ -289,10 +290,12 @@ class MadeUpCalls:
 
         def construct() -> Value:
             if function is None:
-                return classes.instantiate(
-                    vm, cls, Args(call_at(node), [], star=constructor and UNKNOWN), True
-                )
-            args = assumed_arguments(vm, function.declared, node, UNKNOWN, lambda parameter: None)
+                fields = cls.record.fields if cls.record and constructor is None else {}
+                defaults = {name: field.spec.default for name, field in fields.items() if field.spec.in_init}
+                args = Args(call_at(node), [], overridden_sizes(cls, defaults), constructor and UNKNOWN)
+                return classes.instantiate(vm, cls, args, True)
+            sizes = overridden_sizes(cls, {p.name: p.default for p in function.declared.parameters})
+            args = assumed_arguments(vm, function.declared, node, UNKNOWN, lambda parameter: None, sizes)
             return classes.instantiate(vm, cls, args.drop(1), True)
 
         made = self._attempt(EntryPoint("function", function, cls), node, construct)

@@ -226,6 +226,14 @@ def _compare(vm: Machine, operator: ast.AST, left: Value, right: Value, node: as
     return UNDECIDED if is_doubtful(left) or is_doubtful(right) else BOTH_WAYS
 
 
+def _taken_for_no_scalar(vm: Machine) -> Truth:
+    """That is a guess. Unless the case for scalars leaves, it may have changed the shapes that follow."""
+    statement = vm.frame.statement
+    is_left = type(statement) is ast.If and type(statement.body[-1]) in (ast.Return, ast.Raise)
+    vm.frame.has_guessed |= not is_left and type(statement) is not ast.Assert
+    return FALSE
+
+
 def _equals(vm: Machine, left: Value, right: Value, node: ast.AST) -> Truth:
     if type(left) is Seq and type(right) is Seq:
         if left.items is not None and right.items is not None and left.kind == right.kind == "tuple":
@@ -233,11 +241,13 @@ def _equals(vm: Machine, left: Value, right: Value, node: ast.AST) -> Truth:
             if NO_KEY not in keys or len(left.items) != len(right.items):
                 return truth_of(keys[0] is not NO_KEY and keys[0] == keys[1])
         if right.items == () and isinstance(left.content, Many) and left.content.varies:
-            return FALSE
+            return _taken_for_no_scalar(vm)
         members = (*left.members(), *right.members())
         return UNDECIDED if any(is_doubtful(member) for member in members) else BOTH_WAYS
     if type(right) is Const and right.value in _SPECIAL_CASES.get(left, ()):
-        return BOTH_WAYS if left is COUNTER and not any(loop.iteration for loop in vm.loops) else FALSE
+        if left is not COUNTER:
+            return _taken_for_no_scalar(vm)
+        return FALSE if any(loop.iteration for loop in vm.loops) else BOTH_WAYS
     if type(left) is Static or type(right) is Static:
         kinds = {kind_of(left), kind_of(right)}
         if "" not in kinds and len({kind in NUMBER_KINDS or kind for kind in kinds}) == 2:

@@ -27,10 +27,21 @@ from jaxstatic_lint.tracing.transformed import innermost
 
 _SIZES = ("output_size", "output_sizes", "output_channels", "hidden_size")
 
+_CONSTRUCTORS = ("__init__", "__post_init__")
+
 
 def start(vm: Machine, module: Instance, name: Value | None, node: ast.AST) -> None:
     """What `hk.Module.__init__` does."""
-    run = required(vm, node, f"`{module.cls.name}` is made")
+    # Haiku refuses before any of the module's constructors runs.
+    site = vm.site(node)
+    while (
+        site.caller
+        and site.function
+        and site.function.name in _CONSTRUCTORS
+        and site.function.owner in module.cls.mro
+    ):
+        site = site.caller
+    run = required(vm, node, f"`{module.cls.name}` is made", site=site)
     if name is None or name is NONE:
         name = module.cells.get("name") or module.cls.find("name")
     full = naming.SOME_NAME if run is None else naming.name_for(vm, run, module, name, node)

@@ -155,7 +155,7 @@ def is_surely_outside(vm: Machine, node: ast.AST) -> bool:
     return is_seen and not any(may_be_wrapped(vm, site.function) for site in vm.site(node).chain())
 
 
-def required(vm: Machine, node: ast.AST, what: str, advice: str = "") -> Run | None:
+def required(vm: Machine, node: ast.AST, what: str, advice: str = "", site: Site | None = None) -> Run | None:
     """The run that `what` needs. A function that nothing is seen to call may have one out of sight."""
     run = current(vm)
     if run is None and is_surely_outside(vm, node):
@@ -163,7 +163,7 @@ def required(vm: Machine, node: ast.AST, what: str, advice: str = "") -> Run | N
             advice or "move it into a function, and call that through `hk.transform`'s `init` and `apply`"
         )
         problem = f"{what} outside `hk.transform`"
-        vm.emit(StateOutsideTransform(vm.site(node), ("ValueError",), problem, advice, cause="haiku"))
+        vm.emit(StateOutsideTransform(site or vm.site(node), ("ValueError",), problem, advice, cause="haiku"))
     return run
 
 

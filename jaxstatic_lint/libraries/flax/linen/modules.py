@@ -282,9 +282,14 @@ def variable_value(
         if not scope.can_create(vm, node, _who(module), collection, name):
             return UNKNOWN
         scope.put(vm, collection, name, found := make())
-    elif isinstance(found, Array) and found.aval == ANY_AVAL and not make().is_one_array:
+    elif isinstance(found, Array) and found.aval == ANY_AVAL and not _would_make(vm, make).is_one_array:
         return found.part(NOT_NONE) if scope.mutable(collection) is False else UNKNOWN
     return found
+
+
+def _would_make(vm: Machine, make: Callable[[], Value]) -> Value:
+    """The variable may be there already, and then its initialiser never runs."""
+    return vm.explore([make, lambda: UNKNOWN], True)[0]
 
 
 def _variable(vm: Machine, module: Instance, args: Args) -> Value:
