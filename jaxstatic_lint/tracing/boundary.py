@@ -340,4 +340,7 @@ def refined(vm: Machine, tree: Array, annotation: ast.expr, scope: Scope) -> Val
             part.aval if part.aval.dtype else part.aval.with_dtype(shaped.aval.dtype)
         ).with_directness(is_direct)
 
-    return map_leaves(vm, model, change, annotation)
+    # Rebuilding may run the user's code. Its place must be in the caller's file, which is the one running.
+    source = vm.frame.scope.source
+    node = annotation if scope.source is source else vm.frame.statement or source.tree.body[0]
+    return map_leaves(vm, model, change, node)

@@ -119,3 +119,16 @@ def test_the_tree_of_a_test_file_goes_once_the_next_file_is_checked(tmp_path):
     gc.collect()
     assert tree() is None
     assert imported() is not None
+
+
+def test_giving_up_while_another_files_annotation_is_rebuilt_has_a_place_in_the_caller(tmp_path):
+    tree = (
+        "@jax.tree_util.register_pytree_node_class\nclass State:\n    x: jax.Array\n"
+        "    def tree_flatten(self):\n        return (unseen(self.tree_flatten),), None\n"
+        "    @classmethod\n    def tree_unflatten(cls, aux, children, missing):\n        return cls()\n"
+    )
+    (tmp_path / "library.py").write_text(
+        IMPORTS + tree + "\n" * 50 + "def step(state: State):\n    return 1\n"
+    )
+    (tmp_path / "main.py").write_text("import jax, library\njax.jit(lambda s: library.step(s))(unseen())\n")
+    assert not check_paths(tmp_path / "main.py").failures

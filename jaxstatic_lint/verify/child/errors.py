@@ -57,7 +57,8 @@ _BY_MESSAGE = {
     r"static arguments should be comparable",
     Kind.MARKING: r"(static|donate|static_broadcasted)_arg(num|name)s? (can|argument|has|=)|"
     r"invalid argnames|Jitted function has|the `static_argnums` argument|cannot intersect|static and donated",
-    Kind.NOT_AN_ARRAY: r"as an abstract array|not a valid JAX type|requires ndarray or scalar arguments",
+    Kind.NOT_AN_ARRAY: r"as an abstract array|not a valid JAX type|requires ndarray or scalar arguments|"
+    r"must be arrays or scalars",
     Kind.IMMUTABLE: r"JAX arrays are immutable",
     Kind.REVERSE_MODE: r"Reverse-mode differentiation does not work",
     Kind.CAPTURE: r"captures constants|must not capture constants",

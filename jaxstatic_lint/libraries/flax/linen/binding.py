@@ -21,6 +21,7 @@ from jaxstatic_lint.engine import (
     Many,
     Partial,
     Seq,
+    Union,
     Value,
 )
 from jaxstatic_lint.libraries.flax.linen.scopes import BINDING, OPEN, Binding, Moment, binding_of
@@ -160,12 +161,18 @@ def after_setup(vm: Machine, module: Instance, node: ast.AST) -> Instance:
     copy = module.copy(vm)
     copy.cells.pop(_IS_FREE, None)
     copy.cells[IS_SET_UP] = CONST_TRUE
-    binding = copy.cells.setdefault(BINDING, OPEN) and binding_of(copy)
-    for name in module.cls.record.fields if module.cls.record else ():
-        if name in copy.cells:
-            copy.cells[name] = _adopted(vm, binding, name, copy.cells[name], 0)
+    copy.cells.setdefault(BINDING, OPEN)
+    adopt_fields(vm, copy)
     if setup := copy.method("setup"):
         setup.call(vm, Args(node, []))
+    return copy
+
+
+def adopt_fields(vm: Machine, copy: Instance) -> Instance:
+    """Binds the modules among the fields of a new, bound copy."""
+    for name in copy.cls.record.fields if copy.cls.record else ():
+        if name in copy.cells:
+            copy.cells[name] = _adopted(vm, binding_of(copy), name, copy.cells[name], 0)
     return copy
 
 
@@ -185,6 +192,9 @@ def _adopted(vm: Machine, parent: Binding, name: str | None, value: Value, depth
         return marked_as_loose(
             vm.new_dict(Entries(known, value.entries.rest and member(None, value.entries.rest)))
         )
+    if type(value) is Union:
+        options = tuple(_adopted(vm, parent, None, option, depth) for option in value.options)
+        return Union(options, value.doubtful, value.born)
     if not is_module(value):
         return value
     if _AWAITS_NAME in value.cells:

@@ -186,7 +186,7 @@ def _new_state(run: Run | None) -> Value:
 def _bind(vm: Machine, module: Instance, args: Args) -> Value:
     bound = _bound(vm, module, args, False)
     binding_of(bound).lose_track()
-    return bound
+    return binding.adopt_fields(vm, bound)
 
 
 def _clone(vm: Machine, module: Instance, args: Args) -> Value:
