@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxstatic_lint.findings import Edit, Fix
+from jaxstatic_lint.fixes.differences import unified
 from jaxstatic_lint.fixes.splice import splice
 from jaxstatic_lint.syntax.source import UnreadableError, parse_source
 
@@ -23,13 +24,11 @@ class FileChange:
 
     def diff(self, name: str) -> bytes:
         """A unified diff in the file's own bytes, which `patch -p0` applies to the file called `name`."""
-        import difflib
-
         label = os.fsencode(name) + (b"\t" if " " in name else b"")
         before, after = io.BytesIO(self.before).readlines(), io.BytesIO(self.after).readlines()
         return b"".join(
             line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
-            for line in difflib.diff_bytes(difflib.unified_diff, before, after, label, label)
+            for line in unified(before, after, label)
         )
 
 
